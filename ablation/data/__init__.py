@@ -1,0 +1,1 @@
+"""Corpora, label tables, audio, the feature cache and soundscape mixing."""

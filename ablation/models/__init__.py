@@ -1,0 +1,1 @@
+"""The CRNN with its attention, convolutions and normalisation."""

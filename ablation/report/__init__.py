@@ -1,0 +1,1 @@
+"""Tables and figures, as HTML, PDF, LaTeX, CSV and Markdown."""

@@ -1,0 +1,1 @@
+"""Engines that start workers, on this machine or on Slurm."""

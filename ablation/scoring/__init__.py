@@ -1,0 +1,1 @@
+"""Post-processing, PSDS and F1, without torch."""

@@ -1,0 +1,1 @@
+"""From study files to variants to planned runs."""

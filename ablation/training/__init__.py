@@ -1,0 +1,1 @@
+"""The mean teacher: batches, augmentation, checkpoints and inference."""
