@@ -1,0 +1,142 @@
+"""The process that does one job, under either engine.
+
+python -m ablation.training.worker JOB.json THREADS NEIGHBOURS
+"""
+
+import contextlib
+import errno
+import itertools
+import logging
+import os
+import signal
+import socket
+import sys
+import time
+import uuid
+from pathlib import Path
+
+import torch
+from filelock import Timeout
+
+from ablation.data.dataset import Dataset
+from ablation.errors import AblationError
+from ablation.runs import provenance
+from ablation.runs.folder import Failure
+from ablation.runs.job import Job, Outcome
+from ablation.runs.sources import install_sources
+from ablation.training import checkpoints
+from ablation.training.batches import Mels
+from ablation.training.devices import Device, tune_process
+from ablation.training.heartbeat import Heartbeat, StopRequested
+from ablation.training.inference import infer
+from ablation.training.loop import DivergedError, Trainer
+from ablation.training.network import Network
+from ablation.training.settings import RunSettings
+
+LOCK_PATIENCE_SECONDS = 1.0  # `status` holds a free lock for an instant
+
+log = logging.getLogger(__name__)
+provenance.package_digests()  # now, while the files are still those that were imported
+
+
+def work(job: Job, threads: int, neighbours: int) -> Outcome:
+    """Call in a process of its own: it takes over SIGTERM, the standard streams and the thread count."""
+    heartbeat = Heartbeat(job.folder, job.steps)
+    signal.signal(signal.SIGTERM, heartbeat.request_stop)
+    try:
+        with job.folder.lock().acquire(timeout=LOCK_PATIENCE_SECONDS):
+            return _attempt(job, heartbeat, threads, neighbours)
+    except Timeout:
+        return Outcome.BUSY
+    except OSError as error:
+        if _is_disk_full(error):
+            return Outcome.DISK_FULL
+        raise
+
+
+def _attempt(job: Job, heartbeat: Heartbeat, threads: int, neighbours: int) -> Outcome:
+    folder = job.folder
+    if job.is_settled():
+        return Outcome.DONE
+    _log_to(folder.log)
+    folder.clear_failure()
+    try:
+        _train_and_score(job, heartbeat, threads, neighbours)
+    except StopRequested:
+        return Outcome.STOPPED
+    except Exception as error:
+        known = isinstance(error, AblationError)
+        log.error("%s", error, exc_info=not known)
+        if _is_disk_full(error):
+            return Outcome.DISK_FULL
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+            return Outcome.OUT_OF_MEMORY
+        cause = str(error) if known else f"{type(error).__name__}: {error}"
+        folder.write_failure(Failure(cause, diverged=isinstance(error, DivergedError)))
+        return Outcome.FAILED
+    return Outcome.DONE
+
+
+def _train_and_score(job: Job, heartbeat: Heartbeat, threads: int, neighbours: int) -> None:
+    folder, settings = job.folder, RunSettings.model_validate(job.settings)
+    # A CPU's sums depend on the thread count, so a run keeps the count that it began with.
+    threads = next((attempt["threads"] for attempt in folder.attempts()), threads)
+    tune_process(threads)
+    install_sources(job.sources)
+    device = Device.choose(settings.training.precision)
+    dataset = Dataset.load(Path(job.dataset))
+
+    if (result := folder.result()) is None:
+        if folder.description() is None:
+            described = {"identity": job.identity, "settings": job.settings, "sources": job.sources}
+            folder.write_description({"token": uuid.uuid4().hex, "classes": dataset.classes, **described})
+        folder.add_attempt(
+            {
+                "started": time.time(),
+                "host": socket.gethostname(),
+                "device": device.name,
+                "precision": device.precision,
+                "threads": threads,
+                "neighbours": neighbours,
+                "commit": provenance.commit(),
+                "versions": provenance.versions(),
+                "code": provenance.fingerprint(settings.model.source_files()),
+            }
+        )
+        log.info("Training %s on %s in %s, threads: %d.", job.label, device.name, device.precision, threads)
+        result = Trainer(folder, settings, dataset, job.identity["seed"], device, neighbours).train(heartbeat)
+        folder.write_result(result)
+    checkpoints.drop(
+        folder, folder.checkpoints(), checkpoints.kept_weights(folder, folder.history(), settings.training)
+    )
+
+    heartbeat.start(job.steps, result.epochs, result.seconds)
+    network = Network(settings, len(dataset.classes)).placed_on(device.torch)
+    for (name, epoch), missing in itertools.groupby(job.missing_scores(), key=lambda item: item[:2]):
+        network.load_state_dict(checkpoints.load(folder.weights(name, epoch)))
+        for *_, part in missing:
+            scores = infer(network, Mels(getattr(dataset, part), device), settings, heartbeat.beat)
+            scores.save(folder.scores(job.parts[part], name, epoch))
+    log.info("Done.")
+
+
+def _is_disk_full(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def _log_to(path: Path) -> None:
+    """Send all output to the run's log, that of C libraries and users' modules too."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        for descriptor in (1, 2):
+            os.dup2(file.fileno(), descriptor)
+    sys.stdout = sys.stderr = os.fdopen(2, "w", buffering=1, encoding="utf-8", closefd=False)
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", force=True)
+    logging.getLogger("ablation").setLevel(logging.INFO)
+
+
+if __name__ == "__main__":
+    outcome = work(Job.load(Path(sys.argv[1])), int(sys.argv[2]), int(sys.argv[3]))
+    with contextlib.suppress(OSError):
+        sys.stderr.flush()
+    os._exit(outcome)  # a normal exit would replace this status if the log could not be flushed to a full disk
