@@ -1,0 +1,20 @@
+"""Sub-spectral norm, as Kim 2022 uses it."""
+
+from torch import Tensor
+
+from ablation.models.norms.batch import BatchNorm
+from ablation.models.shape import MapShape, equal_groups
+
+
+class SubSpectralNorm(BatchNorm):
+    """Batch norm with statistics and affine terms for each pair of frequency group and channel, in that order."""
+
+    def __init__(self, shape: MapShape, groups: int) -> None:
+        groups = equal_groups(groups, shape.frequencies, "frequency bins")
+        super().__init__(groups * shape.channels)
+        self.groups = groups
+
+    def forward(self, input: Tensor) -> Tensor:
+        batch, channels, frames, _ = input.shape
+        x_BGCTF = input.reshape(batch, channels, frames, self.groups, -1).movedim(3, 1)
+        return super().forward(x_BGCTF.flatten(1, 2)).reshape(x_BGCTF.shape).movedim(1, 3).flatten(3)
