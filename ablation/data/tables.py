@@ -119,6 +119,14 @@ def spelling_key(label: str) -> str:
     return "_".join(label.casefold().replace("_", " ").split())
 
 
+def class_line(path: Path, name: str) -> str:
+    """Where a strong or weak table first names a class."""
+    rows = read_rows(path, ["event_label"])
+    cells = enumerate(rows.columns["event_label"])
+    row = next(row for row, cell in cells if name in (cell, *map(str.strip, cell.split(","))))
+    return f"{path}:{rows.lines[row]}"
+
+
 def _named_rows(path: Path, columns: Sequence[str]) -> Rows:
     rows = read_rows(path, columns)
     if not all(names := rows.columns["filename"]):
