@@ -1,0 +1,137 @@
+"""A study's answer in two or three sentences, from its primary family alone."""
+
+from collections.abc import Mapping, Sequence
+
+from ablation.analysis.evidence import Evidence
+from ablation.analysis.summaries import Summary
+from ablation.analysis.verdicts import Comparison
+from ablation.analysis.wording import counted, in_prose, listed, signed
+
+RELATIONS = {
+    "better": "better than",
+    "worse": "worse than",
+    "equivalent": "equivalent to",
+    "not resolved": "not resolved against",
+}
+INTERACTIONS = {
+    "better": "{} together gain more than the sum of their gains",
+    "worse": "{} together gain less than the sum of their gains",
+    "equivalent": "the gains of {} simply add up",
+    "not resolved": "the interaction of {} is not resolved",
+}
+MOST_NAMED = 4
+
+
+def answer(
+    evidence: Evidence,
+    family: Sequence[Comparison],
+    summaries: Mapping[str, Summary],
+    ranking: Sequence[str],
+    finished: bool,
+) -> str:
+    """`summaries` holds each row's primary metric."""
+    metric = in_prose(evidence.primary)
+    where = "On the synthetic demo corpus" if evidence.corpus.synthetic_demo else f"On {evidence.corpus.name}"
+    direct = [c for c in family if c.against == evidence.baseline and not c.parts]
+    estimates = _estimates(evidence, direct, summaries[evidence.baseline], where)
+    if not finished:
+        runs = [run for row in evidence.rows if row.ensemble is None for run in row.runs]
+        ended = sum(run.state in ("done", "diverged") for run in runs)
+        failed = sum(run.state == "failed" for run in runs)
+        progress = f"{ended} of {counted(len(runs), 'run')} finished{f', {failed} failed' if failed else ''}"
+        return f"The study is unfinished ({progress}), so it has no verdict yet. {estimates}"
+    if not family:
+        return f"{estimates} The study has no repeated second variant, so nothing is compared."
+    if all(c.pairs < 2 for c in family):
+        return f"No comparison has the two pairs of finished runs that a verdict needs. {estimates}"
+    if evidence.earlier_looks:
+        return (
+            f"Runs were added after a finished report of {counted(evidence.earlier_looks[-1], 'run')} per variant, "
+            f"so this look is exploratory and claims nothing. {estimates} "
+            "For a verdict that can be published, repeat the study on fresh seeds by setting first_seed."
+        )
+    sentences = [f"{where}, in {metric}, {_against_baseline(direct, evidence)}."] if direct else []
+    if named := _named([c for c in family if c.parts or c.against != evidence.baseline]):
+        opening = "Among the named comparisons," if direct else f"{where}, in {metric},"
+        sentences.append(f"{opening} {'; '.join([*named, *_winner(ranking)])}.")
+    elif winner := _winner(ranking):
+        sentences.append(_sentence(winner))
+    if caveats := _caveats(family, evidence):
+        sentences.append(_sentence(caveats))
+    if len(sentences) == 1:
+        sentences.append(f"The study planned {counted(len(family), 'comparison')}, tested together at the 5 % level.")
+    return " ".join(sentences)
+
+
+def title(comparison: Comparison, baseline: str) -> str:
+    """The shortest name that tells a comparison from the others of its family."""
+    if comparison.parts:
+        return " \N{MULTIPLICATION SIGN} ".join(comparison.parts)
+    return comparison.variant if comparison.against == baseline else f"{comparison.variant} vs {comparison.against}"
+
+
+def _sentence(clauses: Sequence[str]) -> str:
+    text = "; ".join(clauses)
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def _with_gap(name: str, comparison: Comparison) -> str:
+    return name if comparison.difference is None else f"{name} ({signed(comparison.difference)})"
+
+
+def _estimates(evidence: Evidence, direct: Sequence[Comparison], baseline: Summary, where: str) -> str:
+    if baseline.mean is None:
+        return f"{where}, {evidence.baseline} has no score to compare with."
+    text = (
+        f"{where}, {evidence.baseline} has a mean {in_prose(evidence.primary)} of {baseline.mean:.3f} "
+        f"over {counted(baseline.runs, 'run')}"
+    )
+    gaps = [f"{signed(c.difference)} for {c.variant}" for c in direct if c.difference is not None]
+    return f"{text}, and the estimated gap to it is {listed(gaps, 6)}." if gaps else f"{text}."
+
+
+def _against_baseline(direct: Sequence[Comparison], evidence: Evidence) -> str:
+    clauses = []
+    for verdict, relation in RELATIONS.items():
+        if names := [_with_gap(c.variant, c) for c in direct if c.verdict == verdict]:
+            other = "it" if clauses else evidence.baseline
+            within = f" within ±{evidence.margin:g}" if verdict == "equivalent" else ""
+            clauses.append(f"{listed(names, 5)} {'is' if len(names) == 1 else 'are'} {relation} {other}{within}")
+    return "; ".join(clauses)
+
+
+def _named(comparisons: Sequence[Comparison]) -> list[str]:
+    clauses = [
+        _with_gap(
+            INTERACTIONS[c.verdict].format(listed(c.parts))
+            if c.parts
+            else f"{c.variant} is {RELATIONS[c.verdict]} {c.against}",
+            c,
+        )
+        for c in sorted(comparisons, key=lambda c: c.verdict == "not resolved")
+    ]
+    if len(clauses) > MOST_NAMED:
+        return [*clauses[: MOST_NAMED - 1], f"the table has {len(clauses) - MOST_NAMED + 1} more"]
+    return clauses
+
+
+def _winner(ranking: Sequence[str]) -> list[str]:
+    return [f"on the validation clips, {ranking[0]} ranks first of {len(ranking)}"] if len(ranking) > 1 else []
+
+
+def _caveats(family: Sequence[Comparison], evidence: Evidence) -> list[str]:
+    clauses = []
+    if unresolved := [c for c in family if c.verdict == "not resolved"]:
+        clause = "not resolved does not mean equal"
+        if needed := sorted({c.runs_needed for c in unresolved if c.runs_needed}):
+            span = f"{needed[0]:,}" if len(needed) == 1 else f"{needed[0]:,} to {needed[-1]:,}"
+            clause += f": about {span} runs per variant would resolve a gap of {evidence.margin:g}"
+        clauses.append(clause)
+    if fragile := [title(c, evidence.baseline) for c in family if c.may_not_transfer]:
+        clauses.append(
+            f"the gap of {listed(fragile)} may not hold on other recordings, "
+            "as its interval includes zero once the test clips are resampled"
+        )
+    if flagged := [title(c, evidence.baseline) for c in family if c.flags]:
+        clauses.append(f"see the notes on {listed(flagged)}")
+    return clauses
