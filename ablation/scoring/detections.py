@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ablation.scoring.ragged import Floats, Ints, merge
+from ablation.scoring.ragged import Flags, Floats, Ints, merge
 from ablation.scoring.timeline import Timeline
 
 
@@ -37,6 +37,13 @@ class Detections:
         group, onset, offset = merge(point * clips + clip, onset, offset)
         point, clip = np.divmod(group, clips)
         return cls(clip, onset, offset, point, point + 1, points)
+
+    def at(self, wanted_P: Flags) -> "Detections":
+        """At some of the operating points only."""
+        before_P = np.r_[0, np.cumsum(wanted_P)]
+        first, stop = before_P[self.first], before_P[self.stop]
+        kept = first < stop
+        return Detections(self.clip[kept], self.onset[kept], self.offset[kept], first[kept], stop[kept], before_P[-1])
 
 
 def levels(score_F: NDArray[Any], thresholds: Floats) -> NDArray[Any]:

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ablation.data.labels import Events
-from ablation.errors import AblationError
+from ablation.data.labels import Events, Truth
+from ablation.data.tables import read_rows, write_rows
+from ablation.errors import AblationError, InputError, suggest
 from ablation.files import atomic
 from ablation.scoring.detections import sweep
 from ablation.scoring.ragged import Floats, Ints, expand
@@ -143,3 +144,67 @@ def detect(scores: FrameScores, thresholds: float | Floats) -> Events:
         offset=np.concatenate([own.offset for own in found]),
     )
     return events.take(np.lexsort((events.onset, events.clip)))
+
+
+def write_clip_scores(path: Path, scores: FrameScores, clip: int = 0) -> None:
+    """One file of a sed_scores_eval folder, which `score_file_name` names. Its numbers read back exactly."""
+    edges, score_TK = scores.clip(clip)
+    rows = np.column_stack([edges[:-1], edges[1:], score_TK])
+    write_rows(path, ["onset", "offset", *scores.classes], map(np.ndarray.tolist, rows))
+
+
+def score_file_name(clip: str) -> str:
+    return clip.removesuffix(PurePosixPath(clip).suffix) + ".tsv"
+
+
+def read_score_folder(folder: Path, truth: Truth) -> FrameScores:
+    """One table per clip, in sed_scores_eval's format. Classes that the truth lacks come after its own."""
+    classes: tuple[str, ...] = ()
+    tables = []
+    for path in _score_files(folder, truth.clips):
+        named, table = _read_clip_scores(path, classes or truth.classes)
+        if classes and named != classes:
+            raise InputError(f'{path}: the clips before it have no class "{named[-1]}". Give all the same classes.')
+        classes = named
+        tables.append(table)
+    bounds = np.cumsum([0, *map(len, tables)])
+    joined = np.empty((bounds[-1], 2 + len(classes)))
+    for clip in reversed(range(len(tables))):  # one at a time, so that the scores are never held twice
+        joined[bounds[clip] : bounds[clip + 1]] = tables.pop()
+    return FrameScores(joined[:, 2:].T, Timeline(bounds, joined[:, 0].copy(), joined[:, 1].copy()), classes)
+
+
+def _score_files(folder: Path, clips: Sequence[str]) -> list[Path]:
+    present = {path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*.tsv")}
+    owners: dict[str, str] = {}
+    for clip in clips:
+        name = f"{clip}.tsv" if f"{clip}.tsv" in present else score_file_name(clip)
+        if name not in present:
+            raise InputError(f'{folder}: there is no {name} with the scores of "{clip}". Every clip needs its file.')
+        if (other := owners.setdefault(name, clip)) != clip:
+            raise InputError(f'{folder / name}: is this "{other}" or "{clip}"? Name them {other}.tsv and {clip}.tsv.')
+    if extra := sorted(present - owners.keys()):
+        raise InputError(
+            f"{folder / extra[0]}: the reference labels have no such clip ({len(extra)} of {len(present)} files "
+            "have none). Remove the file, or list its clip there."
+        )
+    return [folder / name for name in owners]
+
+
+def _read_clip_scores(path: Path, classes: Sequence[str]) -> tuple[tuple[str, ...], Floats]:
+    """The file's classes, those asked for first, and its rows of onset, offset and scores."""
+    rows = read_rows(path, ["onset", "offset"], others=True)
+    headed = list(rows.columns)[2:]
+    if missing := [name for name in classes if name not in rows.columns]:
+        raise InputError(f'{path}: no column holds the scores of "{missing[0]}". {suggest(missing[0], headed)}')
+    if not len(rows):
+        raise InputError(f"{path}: the table has no frames. Give one row per frame.")
+    named = tuple(dict.fromkeys([*classes, *headed]))
+    table = np.column_stack([rows.numbers(name) for name in ("onset", "offset", *named)])
+    onset, offset = table[:, 0], table[:, 1]
+    apart = np.r_[onset[0] < 0, np.abs(onset[1:] - offset[:-1]) > 1e-6] | (np.diff(onset, append=offset[-1]) <= 0)
+    if apart.any():
+        cause = "frames must have a length, start at 0 or later, and each start where the one before ends."
+        raise rows.error(int(apart.argmax()), cause)
+    offset[:-1] = onset[1:]
+    return named, table
