@@ -1,0 +1,119 @@
+"""The runs that a study needs on a corpus."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ablation.data.features import window_starts
+from ablation.data.selection import Selection
+from ablation.data.settings import DataSettings
+from ablation.errors import InputError
+from ablation.files import digest
+from ablation.runs.folder import RunFolder
+from ablation.runs.identity import Identity, departures
+from ablation.runs.sources import Sources, read_sources
+from ablation.runs.workdir import Workdir
+from ablation.study.study import Study, Variant
+from ablation.training.settings import RunSettings
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    identity: Identity
+    folder: RunFolder
+
+    @property
+    def seed(self) -> int:
+        return self.identity.seed
+
+
+@dataclass(frozen=True)
+class PlannedVariant:
+    variant: Variant
+    settings: RunSettings
+    """As trained on this corpus: with the steps per epoch, and without streams or classes that it lacks."""
+    selection: Selection
+    sources: Sources
+    runs: tuple[PlannedRun, ...]
+
+    @property
+    def name(self) -> str:
+        return self.variant.name
+
+    @cached_property
+    def training(self) -> dict[str, Any]:
+        """What the identities of its runs have in common."""
+        identity = self.runs[0].identity
+        return {"settings": identity.settings, "modules": identity.modules, "clips": identity.clips}
+
+    @cached_property
+    def key(self) -> str:
+        """Names the variant's training and evaluation on this corpus, whatever the seeds."""
+        return digest([self.training, departures(self.variant.settings.evaluation), self.selection.test.audio_digest])
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: Study
+    variants: Mapping[str, PlannedVariant]
+
+    @property
+    def baseline(self) -> PlannedVariant:
+        return self.variants[self.study.baseline.name]
+
+    def runs(self) -> Iterator[tuple[PlannedVariant, PlannedRun]]:
+        """Seed by seed, so that an unfinished study already has pairs."""
+        for index in range(len(self.study.seeds)):
+            for variant in self.variants.values():
+                yield variant, variant.runs[index]
+
+
+def sources_of(variant: Variant, study: Study) -> Sources:
+    try:
+        modules = variant.settings.model.user_modules()
+        return {name: source for module in modules for name, source in read_sources(module, study.folders).items()}
+    except InputError as error:
+        raise variant.fault(error) from None
+
+
+def plan_study(study: Study, select: Callable[[DataSettings], Selection], workdir: Workdir) -> Plan:
+    baseline = study.baseline
+    steps = baseline.settings.training.steps_per_epoch or _steps_per_epoch(baseline, select(baseline.settings.clips))
+    variants = {}
+    for variant in study.variants:
+        selection, sources = select(variant.settings.clips), sources_of(variant, study)
+        settings = _as_trained(variant, selection, steps)
+        shared = departures(settings), {name: digest(source["text"]) for name, source in sources.items()}
+        identities = (Identity(*shared, selection.training_digest, seed) for seed in study.seeds)
+        runs = tuple(PlannedRun(identity, workdir.run(identity.id)) for identity in identities)
+        variants[variant.name] = PlannedVariant(variant, settings, selection, sources, runs)
+    return Plan(study, variants)
+
+
+def _batch_sizes(variant: Variant, selection: Selection) -> dict[str, int]:
+    sizes = {name: size if len(getattr(selection, name)) else 0 for name, size in variant.settings.training.batch}
+    if not (sizes["strong"] or sizes["weak"]):
+        raise variant.fault("its batch has no labelled clips of the kinds that this corpus has.")
+    return sizes
+
+
+def _steps_per_epoch(variant: Variant, selection: Selection) -> int:
+    features = variant.settings.features
+
+    def windows(stream: str) -> int:
+        durations = getattr(selection, stream).durations
+        return sum(len(window_starts(round(seconds * features.sample_rate), features)) for seconds in durations)
+
+    return max(1, min(windows(name) // size for name, size in _batch_sizes(variant, selection).items() if size))
+
+
+def _as_trained(variant: Variant, selection: Selection, baseline_steps: int) -> RunSettings:
+    training = variant.settings.training.model_dump()
+    training["steps_per_epoch"] = training["steps_per_epoch"] or baseline_steps
+    training["batch"] = _batch_sizes(variant, selection)
+    for key in ("class_medians", "class_thresholds"):
+        own = training["validation"][key]
+        training["validation"][key] = {label: own[label] for label in selection.classes if label in own}
+    settings = {"features": variant.settings.features, "model": variant.settings.model, "training": training}
+    return RunSettings.model_validate(settings)
