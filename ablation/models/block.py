@@ -18,6 +18,7 @@ class Block(nn.Module):
     def __init__(self, settings: ModelSettings, number: int, shape: MapShape, seed: int) -> None:
         super().__init__()
         self.dropout, self.pooling = settings.dropout, settings.pooling[number - 1]
+        self.input = shape
         self.map = _convolved(shape, settings.channels[number - 1], settings.paddings[number - 1])
         self.output = _pooled(self.map, self.pooling)
         # `accelerate` puts a faster function of the same value here.

@@ -8,7 +8,6 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from ablation.errors import InputError
-from ablation.models.block import Block
 from ablation.models.crnn import build_model
 from ablation.models.randomness import seeded
 from ablation.models.settings import ModelSettings
@@ -35,7 +34,7 @@ def cost(settings: ModelSettings, *, frames: int, mels: int, classes: int) -> Co
         model = build_model(settings, frames=frames, mels=mels, classes=classes)
     head = (model.rnn, model.frame_head, model.pooling_head)
     macs = model.output_frames * sum(p.numel() for layer in head for p in layer.parameters() if p.dim() == 2)
-    blocks = [block for block in model.blocks if isinstance(block, Block)]
+    blocks = model.each_block()
     for block in blocks:
         attention = (*block.after_convolution, *block.after_norm, *block.after_activation)
         for layer in (block.convolution, block.norm, block.activation, *attention):

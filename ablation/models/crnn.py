@@ -1,6 +1,7 @@
 """The convolutional recurrent network of the DCASE baseline and of both papers."""
 
 from collections.abc import Callable
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -41,6 +42,9 @@ class CRNN(nn.Module):
             self.frame_head = nn.Linear(2 * width, classes)
         with seeded(seed, "pooling head"):
             self.pooling_head = nn.Linear(2 * width, classes)
+
+    def each_block(self) -> list[Block]:
+        return cast(list[Block], list(self.blocks))
 
     def recurrent_equations(self, x_BTC: Tensor, key: int | None) -> Tensor:
         return dropout(self.rnn(x_BTC)[0], self.dropout if self.training else 0, key)

@@ -23,6 +23,8 @@ Padding = Annotated[int, Field(ge=0, le=64, strict=True)]
 _SHARED_FILES = (
     *("accelerate.py", "activation.py", "block.py", "convolution.py", "crnn.py", "cuda.py", "layers.py"),
     *("norms/batch.py", "randomness.py", "shape.py"),
+    *(f"fast/{name}.py" for name in ("elementwise", "gemm", "gru", "launch", "linear", "norm", "paths", "simd")),
+    *(f"fast/{name}.py" for name in ("stage", "stage_kernels", "winograd")),
 )
 
 

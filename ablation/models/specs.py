@@ -21,6 +21,8 @@ Count = Annotated[int, Field(ge=1, le=8192, strict=True)]
 Position = Literal["convolution", "norm", "activation"]
 ImportPath = Annotated[str, StringConstraints(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*$")]
 
+_REWEIGHTING = ("attention/reweighting.py", "fast/attention.py")
+
 
 def collapsed(values: tuple[int, ...] | int) -> tuple[int, ...] | int:
     """One number in place of a list that repeats it."""
@@ -77,7 +79,7 @@ class SqueezeExciteSpec(Attention):
     kind: Literal["se", "tse", "fwse", "tfwse"]
     reduction: Count = 4
     """The hidden layer has max(4, size // reduction) units."""
-    files = ("attention/squeeze_excite.py",)
+    files = (*_REWEIGHTING, "attention/squeeze_excite.py")
 
 
 class C2dSpec(Attention):
@@ -86,7 +88,7 @@ class C2dSpec(Attention):
     kind: Literal["c2d"]
     hidden: Count = 8
     """Channels between its two convolutions."""
-    files = ("attention/c2d.py",)
+    files = (*_REWEIGHTING, "attention/c2d.py")
 
 
 class PatchSpec(Attention):
@@ -97,7 +99,7 @@ class PatchSpec(Attention):
     """The side of a patch, or one side per chosen block."""
     compression: Literal["learned", "mean"] = "learned"
     """How a patch becomes one value: by a strided convolution, or as its mean."""
-    files = ("attention/patch.py",)
+    files = (*_REWEIGHTING, "attention/patch.py")
 
     def normalised(self, count: int) -> Self:
         spec, blocks = super().normalised(count), self.chosen_blocks(count)
@@ -121,7 +123,7 @@ class EcaSpec(Attention):
     kind: Literal["eca"]
     kernel: Count | None = None
     """The odd size of its convolution across channels. By default it follows from their number."""
-    files = ("attention/eca.py",)
+    files = (*_REWEIGHTING, "attention/eca.py")
 
     @model_validator(mode="after")
     def _kernel_is_odd(self) -> Self:
@@ -144,7 +146,7 @@ class FdySpec(Placed):
     """The number of basis kernels."""
     temperature: Annotated[float, Field(gt=0)] = 45.0
     """Divides the logits of the kernels' shares."""
-    files = ("fdy.py",)
+    files = ("fdy.py", "fast/fdy.py")
 
     def default_blocks(self, count: int) -> range:
         return range(2, count + 1)
@@ -189,6 +191,7 @@ class UserSpec(Placed):
 
     kind: ImportPath
     """Where to import it from, as "module:Class"."""
+    files = ("user.py", "fast/user.py")
 
     @model_validator(mode="before")
     @classmethod

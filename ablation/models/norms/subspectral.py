@@ -17,4 +17,9 @@ class SubSpectralNorm(BatchNorm):
     def forward(self, input: Tensor) -> Tensor:
         batch, channels, frames, _ = input.shape
         x_BGCTF = input.reshape(batch, channels, frames, self.groups, -1).movedim(3, 1)
-        return super().forward(x_BGCTF.flatten(1, 2)).reshape(x_BGCTF.shape).movedim(1, 3).flatten(3)
+        # With four axes, groups of one bin have ambiguous strides, and torch 2.14 then gets the gradient wrong.
+        x_BNL = x_BGCTF.reshape(batch, self.num_features, -1).contiguous()
+        return super().forward(x_BNL).reshape(x_BGCTF.shape).movedim(1, 3).flatten(3)
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        """The four axes of the map are checked by unpacking them."""

@@ -1,0 +1,91 @@
+"""Compiling kernels, and running one on as many threads as torch uses."""
+
+import functools
+import hashlib
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numba
+import torch
+from torch import Tensor
+
+Kernel = Callable[..., None]
+
+_HERE = Path(__file__).parent
+_INLINED = (*(_HERE / name for name in ("simd.py", "elementwise.py", "gemm.py")), _HERE.parent / "randomness.py")
+_VERSION = hashlib.sha256(b"".join(file.read_bytes() for file in _INLINED)).hexdigest()[:8]
+
+
+def versioned(function: Kernel) -> Kernel:
+    """Numba's cache watches only a kernel's own file, so the name it is cached under vouches for the others."""
+    function.__qualname__ += f"_{_VERSION}"
+    return function
+
+
+def kernel(function: Kernel) -> Kernel:
+    """Compiles at the first call, and keeps the machine code on disk."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled: Kernel = numba.njit(**options)(versioned(function))
+    return compiled
+
+
+@functools.cache
+def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(threads, "kernel")
+
+
+@dataclass(frozen=True)
+class Private:
+    """Memory of which each thread gets its own row."""
+
+    rows: Tensor
+
+
+class Crew:
+    """Threads that share `items` pieces of work in fixed ranges, so that sums repeat bit for bit."""
+
+    def __init__(self, items: int) -> None:
+        self.items, self.threads = items, max(1, min(items, torch.get_num_threads()))
+
+    def scratch(self, size: int) -> Private:
+        return Private(torch.empty(self.threads, -(-size // 16) * 16))
+
+    def zeros(self, *shape: int) -> Private:
+        return Private(torch.zeros(self.threads, *shape))
+
+    def run(self, function: Kernel, *arguments: Any) -> None:
+        """Calls `function(first, last, *arguments)` once per thread. A tensor becomes its address, and None 0."""
+        calls = [
+            (
+                self.items * thread // self.threads,
+                self.items * (thread + 1) // self.threads,
+                *[value if type(value) is int else _lowered(value, thread) for value in arguments],
+            )
+            for thread in range(self.threads)
+        ]
+        if self.threads == 1:
+            function(*calls[0])
+            return
+        pool = _pool(os.getpid(), torch.get_num_threads() - 1)
+        others = [pool.submit(function, *call) for call in calls[1:]]
+        try:
+            function(*calls[0])
+        finally:
+            wait(others)  # they write to memory that the caller frees
+        for other in others:
+            other.result()
+
+
+def _lowered(value: Any, thread: int) -> Any:
+    if isinstance(value, Private):
+        return value.rows.data_ptr() // 4 + thread * value.rows.stride(0)
+    if isinstance(value, Tensor):
+        if value.dtype is not torch.float32 or not value.is_cpu:
+            raise TypeError(f"The fast path takes float32 on the CPU, not {value.dtype} on {value.device}.")
+        return value.data_ptr() // 4
+    return 0 if value is None else value
