@@ -20,6 +20,8 @@ INTERACTIONS = {
     "not resolved": "the interaction of {} is not resolved",
 }
 MOST_NAMED = 4
+LONGEST_LIST = 130
+"""Characters. Past this a list of names is harder to read than its count."""
 
 
 def answer(
@@ -51,7 +53,7 @@ def answer(
             "For a verdict that can be published, repeat the study on fresh seeds by setting first_seed."
         )
     sentences = [f"{where}, in {metric}, {_against_baseline(direct, evidence)}."] if direct else []
-    if named := _named([c for c in family if c.parts or c.against != evidence.baseline]):
+    if named := _named([c for c in family if c.parts or c.against != evidence.baseline], evidence.margin):
         opening = "Among the named comparisons," if direct else f"{where}, in {metric},"
         sentences.append(f"{opening} {'; '.join([*named, *_winner(ranking)])}.")
     elif winner := _winner(ranking):
@@ -68,6 +70,11 @@ def title(comparison: Comparison, baseline: str) -> str:
     if comparison.parts:
         return " \N{MULTIPLICATION SIGN} ".join(comparison.parts)
     return comparison.variant if comparison.against == baseline else f"{comparison.variant} vs {comparison.against}"
+
+
+def _names(names: Sequence[str], noun: str) -> str:
+    short = len(names) == 1 or len(", ".join(names)) <= LONGEST_LIST
+    return listed(names, len(names)) if short else counted(len(names), noun)
 
 
 def _sentence(clauses: Sequence[str]) -> str:
@@ -87,27 +94,32 @@ def _estimates(evidence: Evidence, direct: Sequence[Comparison], baseline: Summa
         f"over {counted(baseline.runs, 'run')}"
     )
     gaps = [f"{signed(c.difference)} for {c.variant}" for c in direct if c.difference is not None]
-    return f"{text}, and the estimated gap to it is {listed(gaps, 6)}." if gaps else f"{text}."
+    if len(gaps) > 1 and len(", ".join(gaps)) > LONGEST_LIST:
+        differences = [c.difference for c in direct if c.difference is not None]
+        return (
+            f"{text}, and the estimated gaps to it run from {signed(min(differences))} to {signed(max(differences))}."
+        )
+    return f"{text}, and the estimated gap to it is {listed(gaps, len(gaps))}." if gaps else f"{text}."
 
 
 def _against_baseline(direct: Sequence[Comparison], evidence: Evidence) -> str:
     clauses = []
-    for verdict, relation in RELATIONS.items():
+    for verdict in RELATIONS:
         if names := [_with_gap(c.variant, c) for c in direct if c.verdict == verdict]:
-            other = "it" if clauses else evidence.baseline
-            within = f" within ±{evidence.margin:g}" if verdict == "equivalent" else ""
-            clauses.append(f"{listed(names, 5)} {'is' if len(names) == 1 else 'are'} {relation} {other}{within}")
+            relation = _relation(verdict, "it" if clauses else evidence.baseline, evidence.margin)
+            clauses.append(f"{_names(names, 'variant')} {'is' if len(names) == 1 else 'are'} {relation}")
     return "; ".join(clauses)
 
 
-def _named(comparisons: Sequence[Comparison]) -> list[str]:
+def _relation(verdict: str, other: str, margin: float) -> str:
+    return f"{RELATIONS[verdict]} {other}{f' within ±{margin:g}' if verdict == 'equivalent' else ''}"
+
+
+def _named(comparisons: Sequence[Comparison], margin: float) -> list[str]:
     clauses = [
-        _with_gap(
-            INTERACTIONS[c.verdict].format(listed(c.parts))
-            if c.parts
-            else f"{c.variant} is {RELATIONS[c.verdict]} {c.against}",
-            c,
-        )
+        _with_gap(INTERACTIONS[c.verdict].format(listed(c.parts)), c)
+        if c.parts
+        else _with_gap(f"{c.variant} is {_relation(c.verdict, c.against, margin)}", c)
         for c in sorted(comparisons, key=lambda c: c.verdict == "not resolved")
     ]
     if len(clauses) > MOST_NAMED:
@@ -129,9 +141,12 @@ def _caveats(family: Sequence[Comparison], evidence: Evidence) -> list[str]:
         clauses.append(clause)
     if fragile := [title(c, evidence.baseline) for c in family if c.may_not_transfer]:
         clauses.append(
-            f"the gap of {listed(fragile)} may not hold on other recordings, "
-            "as its interval includes zero once the test clips are resampled"
+            f"for {_names(fragile, 'comparison')} the interval includes zero once the test clips are resampled, "
+            "so the gap may not hold on other recordings"
         )
-    if flagged := [title(c, evidence.baseline) for c in family if c.flags]:
-        clauses.append(f"see the notes on {listed(flagged)}")
+    if diverged := [row.name for row in evidence.rows if any(run.state == "diverged" for run in row.runs)]:
+        clauses.append(f"some runs of {_names(diverged, 'variant')} diverged")
+    if confounded := [title(c, evidence.baseline) for c in family if c.unlike]:
+        kinds = " or ".join(dict.fromkeys(kind for c in family for kind in c.unlike))
+        clauses.append(f"for {_names(confounded, 'comparison')} the two sides also differ in {kinds}")
     return clauses

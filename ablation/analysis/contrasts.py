@@ -49,8 +49,11 @@ class Paired:
         self._complete = [block for block in self._blocks if not _diverged(block)]
         self.diverged = len(self._blocks) - len(self._complete)
         self.runs_per_pair = max((len(runs) for block in self._blocks for runs in block.values()), default=1)
-        self.flags = _unlike(self._complete)
+        unlike = _unlike(self._complete)
+        self.unlike = list(unlike)
+        self.flags = [f"the sides differ in {what} ({listed(sorted(values))})" for what, values in unlike.items()]
         if not pairing.share_test_set(names):
+            self.unlike.append("test clips")
             self.flags.append("the sides were scored on different test clips, so they are not compared")
         if self.diverged:
             self.flags.append(f"divergence cost {counted(self.diverged, 'pair')}")
@@ -113,7 +116,7 @@ def _diverged(block: Block) -> bool:
     return any(run.state == "diverged" for runs in block.values() for run in runs)
 
 
-def _unlike(blocks: Sequence[Block]) -> list[str]:
+def _unlike(blocks: Sequence[Block]) -> dict[str, set[str]]:
     """What differs, beside the settings, between runs that are subtracted from each other."""
     found: dict[str, set[str]] = {"code": set(), "precision": set(), "device": set()}
     for block in blocks:
@@ -125,4 +128,4 @@ def _unlike(blocks: Sequence[Block]) -> list[str]:
                         found["precision"] |= {a.precision, b.precision}
                     if a.device != b.device:
                         found["device"] |= {a.device, b.device}
-    return [f"the sides differ in {what} ({listed(sorted(values))})" for what, values in found.items() if values]
+    return {what: values for what, values in found.items() if values}

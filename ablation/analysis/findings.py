@@ -33,6 +33,8 @@ class Findings:
     """The ranked rows by mean validation score in the primary metric, best first."""
     pooled: Mapping[str, tuple[RunResult, ...]]
     """Per row, the runs behind its summaries."""
+    apart: tuple[str, ...]
+    """The rows that were scored only on other test clips than the rest."""
     classes: tuple[str, ...]
     """The classes in which every pooled network has a score."""
     setup: Setup | None
@@ -81,6 +83,7 @@ def judge(evidence: Evidence) -> Findings:
         by_class=adjusted([(each, CLASS_METRIC, label) for each in direct for label in classes], exploratory=True),
         ranking=ranking,
         pooled=pairing.pooled,
+        apart=pairing.apart,
         classes=classes,
         setup=setup,
         timings=times,
@@ -110,11 +113,11 @@ def _notes(evidence: Evidence, pairing: Pairing) -> tuple[str, ...]:
     for row in evidence.rows:
         if left_out := sum(run.state == "done" for run in row.runs) - len(pairing.pooled[row.name]):
             notes.append(f"Left out of {row.name}: {counted(left_out, 'run')} scored on other test clips.")
-        if pairing.pooled[row.name] and pairing.test_set[row.name] != pairing.common_test_set:
+        if row.name in pairing.apart:
             notes.append(f"The scores of {row.name} are from other test clips, and cannot stand beside the rest.")
         if diverged := sum(run.state == "diverged" for run in row.runs):
             notes.append(
                 f"Of {counted(len(row.runs), 'run')} of {row.name}, {diverged} diverged; "
-                "its scores are those of the survivors, and so flatter it."
+                "its scores leave those out, and so may flatter it."
             )
     return tuple(notes)

@@ -28,12 +28,12 @@ class Pairing:
             for run_id in run.run_ids
         }
         done = {row.name: [run for run in row.runs if run.state == "done"] for row in evidence.rows}
-        usage = Counter(run.test_set for name in (evidence.baseline, *done) for run in done[name])
+        usage = Counter(run.test_set for runs in done.values() for run in runs)
         preferred = [test_set for test_set, _ in usage.most_common()]
-        self.common_test_set = preferred[0] if preferred else None
         self.test_set = {
             name: min((run.test_set for run in runs), key=preferred.index) for name, runs in done.items() if runs
         }
+        self.apart = tuple(name for name, test_set in self.test_set.items() if test_set != preferred[0])
         self.pooled = {
             name: tuple(run for run in runs if run.test_set == self.test_set[name]) for name, runs in done.items()
         }

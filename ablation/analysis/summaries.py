@@ -1,5 +1,6 @@
 """One row's score in one metric, over its runs."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -48,4 +49,4 @@ def summarise(runs: Sequence[RunResult], metric: str) -> Summary:
 
 
 def _mean(values: Sequence[float]) -> float | None:
-    return fmean(values) if values else None
+    return fmean(values) if values and all(map(math.isfinite, values)) else None

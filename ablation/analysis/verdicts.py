@@ -38,7 +38,10 @@ class Comparison:
     diverged: int
     """The pairs that were lost to divergence."""
     differences: tuple[float, ...]
+    unlike: tuple[str, ...]
+    """Which of code, precision, device and test clips differ between the sides."""
     flags: tuple[str, ...]
+    """What a reader must know about this comparison, as clauses."""
     parts: tuple[str, ...]
     """For an interaction, the two variants that `variant` combines."""
     label: str | None
@@ -74,7 +77,8 @@ def decide(
             elif p < ALPHA:
                 verdict = "better" if sample.mean > 0 else "worse"
             elif margin > 0 and sample.sd > 0:
-                needed = paired.runs_per_pair * pairs_needed(sample.sd, margin, ALPHA / len(family))
+                pairs = max(sample.size + 1, pairs_needed(sample.sd, margin, ALPHA / len(family)))
+                needed = pairs * paired.runs_per_pair
         if sample and sample.sd == 0:
             flags.append("every pair has the same difference, so the sign test stands in for the t test")
         comparisons.append(
@@ -96,6 +100,7 @@ def decide(
                 runs_needed=needed,
                 diverged=paired.diverged,
                 differences=estimate.differences,
+                unlike=tuple(paired.unlike),
                 flags=tuple(flags),
                 parts=paired.contrast.parts,
                 label=label,

@@ -8,7 +8,7 @@ from ablation.analysis.evidence import Evidence
 
 INK, QUIET, FAINT, WASH = "#1b1f24", "#5d6670", "#c9ced4", "#eef1f4"
 # Seaborn's colour-blind palette, without the grey that the baseline has and the yellow that vanishes on white.
-PALETTE: list[str] = [sns.color_palette("colorblind").as_hex()[index] for index in (0, 1, 2, 3, 4, 9, 5, 6)]
+PALETTE: list[str] = [sns.color_palette("colorblind").as_hex()[index] for index in (0, 1, 2, 4, 9, 3, 6, 5)]
 MARKERS = "os^Dv<>P"
 DASHES = ("solid", "dashed", "dotted", "dashdot")
 

@@ -43,7 +43,7 @@ def primary_table(evidence: Evidence, findings: Findings) -> Table:
         Column("r"),
         Column("p (Holm)"),
         Column("Exploratory" if evidence.earlier_looks else "Verdict"),
-        Column("Needs"),
+        Column("Runs needed"),
     ]
     looked = 1 + len(evidence.earlier_looks)
     caption = (
@@ -51,8 +51,8 @@ def primary_table(evidence: Evidence, findings: Findings) -> Table:
         f"named. p is Holm-adjusted over these {counted(len(rows), 'comparison')}"
         f"{f' and multiplied by the {looked} looks at the data' if looked > 1 else ''}; the intervals are not "
         "adjusted. r is the correlation of the two sides over seeds. Equivalent means shown to lie within "
-        f"±{evidence.margin:g}. Not resolved does not mean equal: Needs is about how many runs per variant would "
-        f"resolve a gap of {evidence.margin:g}. {scope(evidence, findings)}"
+        f"±{evidence.margin:g}. Not resolved does not mean equal: the last column says about how many runs "
+        f"per variant would resolve a gap of {evidence.margin:g}. {scope(evidence, findings)}"
     )
     notes = [f"({mark}) {flag[0].upper()}{flag[1:]}." for flag, mark in noted.items()]
     notes += [

@@ -42,7 +42,7 @@ class Figures:
     def __init__(self, evidence: Evidence, findings: Findings) -> None:
         self._evidence, self._findings = evidence, findings
         self._look = looks(evidence)
-        self._runs = {name: runs for name, runs in findings.pooled.items() if runs}
+        self._runs = {name: runs for name, runs in findings.pooled.items() if runs and name not in findings.apart}
         self._primary = {name: findings.summaries[name][evidence.primary] for name in self._runs}
 
     def _picture(self, name: str, svg: str, caption: str) -> Picture:
@@ -95,7 +95,11 @@ class Figures:
             "MACs per clip": {row.name: row.macs for row in rows},
         }
         caption = f"Mean {in_prose(self._evidence.primary)}, with its 95 % interval over runs, against cost."
-        times = {name: timing.seconds for name, timing in self._findings.timings.items() if timing.comparable}
+        times = {
+            name: timing.seconds
+            for name, timing in self._findings.timings.items()
+            if timing.comparable and name in self._runs
+        }
         if len(times) > 1:
             costs["Training time"] = times
         if len(times) < len(rows):

@@ -93,7 +93,7 @@ class ScoreTables:
         ]
         caption = (
             "Further test scores, as mean ± sd over runs. Exact PSDS uses every threshold and not the 50 of the "
-            f"other tables, so it is higher and the two kinds cannot be compared. {self._scope}"
+            f"other tables, so it tends to be higher and the two kinds cannot be compared. {self._scope}"
         )
         return Table(caption, [VARIANT, *(Column(METRICS[metric]) for metric in metrics)], rows)
 
@@ -111,9 +111,11 @@ class ScoreTables:
         ]
         caption = (
             f"Ranking by mean {in_prose(metric)} on the validation clips; the test clips choose nothing. The winner of "
-            f"many was partly lucky: `ablation confirm` writes a study that tests it on fresh seeds. {self._scope}"
+            f"many was partly lucky: the confirm command writes a study that tests it on fresh seeds. {self._scope}"
         )
-        return Table(caption, [VARIANT, *map(Column, ("Rank", "Runs", "Validation", "Test"))], rows)
+        return Table(
+            caption, [VARIANT, *map(Column, ("Rank", "Runs", "Validation", "Test"))], rows, self._findings.notes
+        )
 
     def published(self) -> Table:
         evidence, best_of = self._evidence, self._evidence.published_best_of
@@ -171,7 +173,7 @@ class ScoreTables:
             for (name, state, cause), lost in seeds.items()
         ]
         caption = (
-            "Runs without a score. A run that failed is tried again by the next `ablation run`. A seed that diverged "
+            "Runs without a score. A run that failed is tried again when the study is next run. A seed that diverged "
             f"is a result and is never replaced. {self._scope}"
         )
         return Table(caption, [VARIANT, *(Column(title, prose=True) for title in ("Seeds", "State", "Cause"))], rows)

@@ -1,8 +1,12 @@
 """Made-up evidence with every field filled, for drawing reports without training."""
 
 import numpy as np
+import pytest
+from pypdf import PdfReader
 
 from ablation.analysis.evidence import Conditions, CorpusFacts, Evidence, Example, NetworkResult, Row, RunResult
+from ablation.analysis.findings import judge
+from ablation.report.write import write_report
 
 HOSTILE = ("<script>", "a_b & 50%", "#x $y$", "=1+1", "Électrique")
 LEVELS = {
@@ -81,3 +85,31 @@ def made_up(names=("baseline", "se"), classes=("Cat", "Dog", "Speech"), runs=4, 
         "provenance": {"Version": "0.1.0", "Command": "ablation run made_up"},
     }
     return Evidence(**defaults | fields)
+
+
+@pytest.fixture(scope="session", name="made_up")
+def made_up_fixture():
+    return made_up
+
+
+@pytest.fixture(scope="session")
+def hostile():
+    return HOSTILE
+
+
+@pytest.fixture(scope="session")
+def render(tmp_path_factory):
+    """Writes the report of some evidence, and gives its folder."""
+
+    def render(evidence, search=None):
+        folder = tmp_path_factory.mktemp("report")
+        write_report(evidence, judge(evidence), folder, search)
+        return folder
+
+    return render
+
+
+@pytest.fixture(scope="session")
+def pdf_text():
+    """The text of a PDF without its white space, which depends on where lines break."""
+    return lambda path: "".join("".join(page.extract_text() for page in PdfReader(path).pages).split())

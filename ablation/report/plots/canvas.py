@@ -20,7 +20,7 @@ from ablation.report.colours import FAINT, INK, QUIET
 WIDTH = 6.7
 """Inches: the text width of the PDF, and about that of a two-column paper."""
 TALLEST = 8.3
-LONGEST_LABEL = 36
+LONGEST_LABEL = 44
 # STIX ships with matplotlib. A browser that lacks it finds a Times, which has the same widths.
 FONT, BROWSER_FONTS = "'STIXGeneral'", "'STIXGeneral', 'Times New Roman', 'Liberation Serif', 'Times'"
 STYLE: dict[str, Any] = {
@@ -93,7 +93,7 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
 
 def legend(figure: Figure, handles: Sequence[Artist], names: Sequence[str]) -> None:
     """Puts a legend under the panels, and makes the figure taller by it."""
-    shown = labels(names, 44)
+    shown = labels(names)
     columns = max(1, min(len(shown), int(125 / (max(map(len, shown)) + 9))))
     lines = -(-len(shown) // columns)
     figure.set_figheight(figure.get_figheight() + 0.15 * lines + 0.1)

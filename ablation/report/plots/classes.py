@@ -23,7 +23,7 @@ def columns_for(classes: int, names: Sequence[str]) -> int:
 
 
 def strip_height(variants: int) -> float:
-    return 0.5 + variants * (0.17 if variants <= 12 else 0.115)
+    return 0.55 + variants * (0.17 if variants <= 12 else 0.115)
 
 
 def classes_per_figure(classes: int, names: Sequence[str]) -> int:
@@ -39,7 +39,9 @@ def draw_classes(
 ) -> None:
     names = list(next(iter(by_class.values())))
     figure.set_figheight(min(TALLEST, -(-len(by_class) // columns) * strip_height(len(names))) + 0.15)
-    titles = labels(list(by_class), 130 // columns)
+    # About as many characters as fit over a panel, beside the variants' names.
+    width = (118 - max(map(len, labels(names))) * 5 // 6) // columns
+    titles = [_two_lines(title, width) for title in labels(list(by_class), 2 * width - 2)]
     for place, (axes, scores) in enumerate(zip(panels(figure, len(by_class), columns), by_class.values(), strict=True)):
         if baseline in scores:
             axes.axvline(float(np.median(scores[baseline])), color=FAINT, linewidth=0.7, zorder=0)
@@ -51,10 +53,19 @@ def draw_classes(
             axes.set_ylim(len(names) - 0.4, -0.6)
             axes.yaxis.set_visible(False)
         axes.spines["left"].set_visible(False)
-        axes.set_title(titles[place], fontsize=8.5 if len(titles[place]) * columns < 90 else 7)
+        axes.set_title(titles[place], fontsize=8.5, linespacing=1)
         axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10], min_n_ticks=2))
         axes.tick_params(axis="x", labelsize=7.5)
     figure.supxlabel("Collar F1", fontsize="medium")
+
+
+def _two_lines(title: str, width: int) -> str:
+    """Breaks after a space or an underscore where both halves then fit, and else in the middle."""
+    if len(title) <= width:
+        return title
+    cuts = [cut for cut in range(len(title) - width, width + 1) if title[cut - 1] in " _-"]
+    cut = cuts[-1] if cuts else len(title) // 2
+    return f"{title[:cut]}\n{title[cut:]}"
 
 
 def _boxes(axes: Axes, samples: Sequence[Sequence[float]], colours: Sequence[str]) -> None:

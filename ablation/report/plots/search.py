@@ -12,7 +12,7 @@ from ablation.report.plots.canvas import TALLEST, legend, name_rows, panels
 STATES = {
     "pruned": ("|", QUIET),
     "rejected": ("_", PALETTE[1]),
-    "failed": ("x", PALETTE[3]),
+    "failed": ("x", INK),
     "running": (".", PALETTE[2]),
 }
 

@@ -25,9 +25,12 @@
 #show heading: set text(13pt)
 #show heading: set block(above: 1.6em, below: 0.9em)
 
-// A long name or digest has no place to break at, and would run over its neighbours.
+// A long name or digest has no space to break at, and would run over its neighbours.
+// It may break after its punctuation, and a long stretch without any may break anywhere.
 #let words(string) = {
-  show regex("\S{22,}"): word => word.text.clusters().map(box).join()
+  show regex("\S{18,}"): word => word.text.matches(regex("[^,_/+=]*[,_/+=]|[^,_/+=]+")).map(piece => {
+    if piece.text.len() > 17 { piece.text.clusters().map(box).join() } else { box(piece.text) }
+  }).join()
   string
 }
 
@@ -86,7 +89,10 @@
 })
 
 #let picture(it) = block(breakable: false, above: 1.5em, below: 1.7em, {
-  block(below: 0.6em, image(bytes(it.svg), width: 100%, alt: it.caption))
+  let drawing = image.with(bytes(it.svg), alt: it.caption)
+  context block(below: 0.6em, width: 100%, align(center, {
+    if measure(drawing(width: 17cm)).height > 22.5cm { drawing(height: 22.5cm) } else { drawing(width: 100%) }
+  }))
   caption("Figure", it.caption)
 })
 
