@@ -4,7 +4,7 @@ import math
 import re
 from typing import Annotated
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, StringConstraints, field_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, StrictBool, StringConstraints, field_validator
 
 from ablation.settings import Section
 
@@ -35,7 +35,7 @@ class Slurm(Section):
     """The most jobs of the study that run at once, unless `jobs` is given."""
     setup: tuple[str, ...] = ()
     """Shell lines that run before the worker, such as `module load cuda`."""
-    options: dict[OptionName, bool | Line] = Field(default_factory=dict)
+    options: dict[OptionName, StrictBool | Line] = Field(default_factory=dict)
     """Further sbatch options without their dashes, such as `{gres: "gpu:a100:1", exclusive: true}`."""
 
     @property
