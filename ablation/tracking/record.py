@@ -1,7 +1,7 @@
 """What a study tells the mirror, beyond what its run folders hold. Saved, so that any store can be rebuilt."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -61,7 +61,7 @@ class StudyRecord:
     def load_all(cls, workdir: Workdir, experiment: str | None = None) -> list["StudyRecord"]:
         """The saved records, of one experiment or of all, the newest last."""
         pattern = f"{'*' if experiment is None else digest(experiment)}/*.json"
-        saved = [cls._load(path) for path in sorted((workdir.studies / "mirror").glob(pattern))]
+        saved = [cls._load(path) for path in sorted(mirror_folder(workdir).glob(pattern))]
         return [record for _, record in sorted(saved, key=lambda item: item[0])]
 
     @classmethod
@@ -86,16 +86,20 @@ class StudyRecord:
             variant = replace(variant, runs=runs)
             return replace(variant, summary=_floats(variant.summary) or summaries.get(_summarised(variant), {}))
 
+        record = replace(self, variants=tuple(map(completed, self.variants)))
         if self.report:
-            report, content = str(Path(self.report).absolute()), report_digest(Path(self.report))
-        else:
-            same = (record for record in earlier if record.key == self.key)
-            report, content = next(((old.report, old.report_digest) for old in same), (None, None))  # type: ignore[assignment]
-        return replace(self, variants=tuple(map(completed, self.variants)), report=report, report_digest=content)
+            folder = Path(self.report).absolute()
+            return replace(record, report=str(folder), report_digest=report_digest(folder))
+        old = next((old for old in earlier if old.key == self.key), self)
+        return replace(record, report=old.report, report_digest=old.report_digest)
+
+
+def mirror_folder(workdir: Workdir) -> Path:
+    return workdir.studies / "mirror"
 
 
 def records_folder(workdir: Workdir, experiment: str) -> Path:
-    return workdir.studies / "mirror" / digest(experiment)
+    return mirror_folder(workdir) / digest(experiment)
 
 
 def report_files(folder: Path) -> dict[str, Path]:
@@ -120,8 +124,7 @@ def _scored(workdir: Workdir, run: RunRecord, known: RunRecord | None) -> RunRec
 
 def _summarised(variant: VariantRecord) -> tuple[str, frozenset[tuple[str, str | None]]]:
     """What a summary is a summary of."""
-    trainings: Iterable[tuple[str, str | None]] = ((run.run_id, run.token) for run in variant.runs if run.metrics)
-    return variant.key, frozenset(trainings)
+    return variant.key, frozenset((run.run_id, run.token) for run in variant.runs if run.metrics)
 
 
 def _floats(metrics: Mapping[str, float]) -> dict[str, float]:
