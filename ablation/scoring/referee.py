@@ -22,6 +22,7 @@ TOLERANCE = 1e-7
 MOST_CLASSES = 16
 # Seconds of one core, by the estimate in `_costs`. No clock decides, so a report is the same on every machine.
 BUDGET = 10.0
+OPENING_SECONDS = 60.0
 
 
 def referee(raw: RawScores, truth: Truth, evaluation: Evaluation, scores: Scores) -> tuple[str, ...]:
@@ -29,26 +30,39 @@ def referee(raw: RawScores, truth: Truth, evaluation: Evaluation, scores: Scores
 
     Where the official tools would take too long, they and our scorer both rescore a part of the clips and classes.
     """
+    notes = _referee_what_fits(raw, truth, evaluation, scores)
+    if not notes and truth.durations.max() > OPENING_SECONDS:
+        notes = _referee_what_fits(raw, _openings(truth), evaluation, None)
+        if notes:
+            notes.append(f"The clips are too long for those tools, which saw only their first {OPENING_SECONDS:g} s.")
+    if not notes:
+        return ("Nothing was refereed: the clips hold too many events for psds_eval and sed_eval to rescore in time.",)
+    if scores.left_out:
+        notes.append(f"Classes without reference events are in no metric: {', '.join(scores.left_out)}.")
+    if "psds1_exact" in scores.overall:
+        notes.append("Exact PSDS was not refereed: psds_eval takes only a list of thresholds.")
+    return tuple(notes)
+
+
+def _referee_what_fits(raw: RawScores, truth: Truth, evaluation: Evaluation, scores: Scores | None) -> list[str]:
     reference = Reference(truth)
     commonest = np.argsort(-np.bincount(reference.events.label), kind="stable")
     labels = np.sort(commonest[: min(len(reference.labels), MOST_CLASSES)])
     clips = _affordable(_costs(raw, reference, labels, evaluation))
     part = _take(truth, reference, clips, labels)
     if not len(part.events):
-        return ("Nothing was refereed: the clips hold too many events for psds_eval and sed_eval to rescore in time.",)
+        return []
     whole = len(clips) == len(truth.clips) and len(labels) == len(reference.labels)
     raw = raw.take(clips, labels)
-    notes = _compare(raw, part, evaluation, scores if whole else evaluate(raw, part, evaluation, exact=False))
+    if scores is None or not whole:
+        scores = evaluate(raw, part, evaluation, exact=False)
+    notes = _compare(raw, part, evaluation, scores)
     if not whole:
         notes.append(
             f"That was on {len(clips)} of {len(truth.clips)} clips and {len(np.unique(part.events.label))} of "
             f"{len(reference.labels)} classes. The rest was not refereed, as the official tools would take too long."
         )
-    if scores.left_out:
-        notes.append(f"Classes without reference events are in no metric: {', '.join(scores.left_out)}.")
-    if "psds1_exact" in scores.overall:
-        notes.append("Exact PSDS was not refereed: psds_eval takes only a list of thresholds.")
-    return tuple(notes)
+    return notes
 
 
 def _compare(raw: RawScores, truth: Truth, evaluation: Evaluation, scores: Scores) -> list[str]:
@@ -110,13 +124,22 @@ def _costs(raw: RawScores, reference: Reference, labels: Ints, evaluation: Evalu
     frames_C, segments_C = np.diff(stitching.timeline.bounds), reference.durations / evaluation.metrics.segment.seconds
     psds_C = (8e-6 * found_CP + 4e-7 * found_CP * (found_CP + true_C[:, None])).sum(axis=1) + 4e-7 * true_C**2
     f1_C = 8e-5 * (decoded_C + true_C) + 8e-6 * decoded_C * true_C + 4e-7 * decoded_C**2 + 2e-5 * segments_C
-    return np.asarray(5e-4 + psds_C + f1_C + 2e-7 * frames_C * len(labels))
+    # The pairs of the busiest threshold are all in memory at once, so they are priced above their time.
+    memory_C = 4e-6 * np.maximum(found_CP.max(axis=1) - 30, 0) ** 2
+    return np.asarray(5e-4 + psds_C + f1_C + memory_C + 2e-7 * frames_C * len(labels))
 
 
 def _affordable(cost_C: Floats) -> Ints:
     """As many clips as the budget allows, drawn from all over the set."""
     order = np.random.default_rng(0).permutation(np.flatnonzero(cost_C <= BUDGET))
     return np.sort(order[np.cumsum(cost_C[order]) <= BUDGET])
+
+
+def _openings(truth: Truth) -> Truth:
+    """Every clip cut short. Windows past a clip's end yield no frames."""
+    events = truth.events.take(truth.events.onset < OPENING_SECONDS)
+    events = replace(events, offset=np.minimum(events.offset, OPENING_SECONDS))
+    return replace(truth, durations=np.minimum(truth.durations, OPENING_SECONDS), events=events)
 
 
 def _take(truth: Truth, reference: Reference, clips: Ints, labels: Ints) -> Truth:

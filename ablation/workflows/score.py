@@ -54,15 +54,20 @@ def _event_tables(folder: Path) -> list[Path]:
 
 
 def _read_tables(paths: Sequence[Path], truth: Truth) -> tuple[Truth, list[Events]]:
-    """A system may know classes that these clips lack. What looks like a slip is left for the reader to refuse."""
-    named = {name for path in paths for name in read_strong(path)[1]}
-    known = {spelling_key(name) for name in truth.classes}
-    never_named = [spelling_key(name) for name in truth.classes if name not in named]
-    if len(never_named) < len(truth.classes):
-        further = [
-            name
-            for name in sorted(named)
-            if spelling_key(name) not in known and not difflib.get_close_matches(spelling_key(name), never_named)
-        ]
-        truth = replace(truth, classes=(*truth.classes, *further))
+    try:
+        return truth, [read_detections(path, truth) for path in paths]
+    except InputError:
+        # A system may know classes that these clips lack. Any other fault is raised again.
+        truth = replace(truth, classes=(*truth.classes, *_further_classes(paths, truth.classes)))
     return truth, [read_detections(path, truth) for path in paths]
+
+
+def _further_classes(paths: Sequence[Path], classes: Sequence[str]) -> list[str]:
+    """Those that the tables name beside `classes`, unless they look like slips or like another set's names."""
+    named = {name for path in paths for name in read_strong(path)[1]}
+    if named.isdisjoint(classes):
+        return []
+    known = set(map(spelling_key, classes))
+    never_named = [spelling_key(name) for name in classes if name not in named]
+    keys = {name: spelling_key(name) for name in sorted(named)}
+    return [name for name, key in keys.items() if key not in known and not difflib.get_close_matches(key, never_named)]

@@ -69,6 +69,14 @@ def test_a_case_too_large_is_refereed_in_part(monkeypatch):
     assert "Nothing was refereed" in refereed(*case())
 
 
+def test_a_long_busy_recording_is_refereed_on_its_opening():
+    rng = np.random.default_rng(0)
+    truth = labelled(events((0, 0, 5, 50), (0, 1, 55, 70), (0, 1, 900, 990)), seconds=3600)
+    raw = network(rng.integers(2, size=(360, 100, 2)))
+    raw = replace(raw, window_clip=np.zeros(360, int), window_start=np.arange(360) * 10.0)
+    assert "only their first 60 s" in refereed(raw, truth)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(10))
 def test_random_networks_pass(seed):
