@@ -30,7 +30,7 @@ def window_starts(n_samples: int, features: Features) -> list[int]:
     """The first sample of each window of a clip."""
     stride = window_stride(features)
     beyond_first = n_samples - features.samples - round(TAIL_SECONDS * features.sample_rate)
-    return list(range(0, max(beyond_first + stride, 0) + 1, stride)) if beyond_first >= 0 else [0]
+    return list(range(0, max(beyond_first + stride, 0) + 1, stride))
 
 
 def cut_windows(blocks: Iterable[NDArray[np.float32]], features: Features) -> Iterator[NDArray[np.float32]]:

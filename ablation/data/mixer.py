@@ -35,8 +35,11 @@ def mix(
     seed: int = 0,
     seconds: float = 10.0,
     progress: Progress | None = None,
-) -> None:
-    """Write a corpus with `clips` strong clips to `out`. The same bank and seed give the same corpus."""
+) -> tuple[str, ...]:
+    """Write a corpus with `clips` strong clips to `out`, and return a sentence for each sound that was skipped.
+
+    The same bank and seed give the same corpus.
+    """
     if not 1 <= clips <= MAX_CLIPS:
         raise InputError(f"Cannot mix {clips} strong clips. Ask for 1 to {MAX_CLIPS}.")
     if not SECONDS[0] <= seconds <= SECONDS[1]:
@@ -52,6 +55,7 @@ def mix(
         part: max(round(share * clips), len(bank.classes), 2) for part, share in SHARES.items()
     }
     write_corpus(bank, out, sizes, seed, seconds, progress)
+    return tuple(f"{name} is not used: {cause}." for name, cause in bank.skipped.items())
 
 
 def write_corpus(

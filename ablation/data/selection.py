@@ -1,7 +1,7 @@
 """The clips that a run trains, validates and is tested on, with everything that was left out accounted for."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +18,7 @@ from ablation.data.tables import MAX_CLASSES, class_line, read_strong, spelling_
 from ablation.errors import InputError, suggest
 from ablation.files import digest
 
-__all__ = ["PARTS", "Part", "Selection", "select"]
+__all__ = ["PARTS", "Part", "Selection", "select", "with_common_test"]
 
 PARTS = ("strong", "weak", "unlabelled", "validation", "weak_validation", "test")
 TEST_SHARE = 0.2
@@ -85,6 +85,22 @@ def select(
         for name in PARTS
     }
     return Selection(classes, **chosen, notes=tuple(split.notes), dropped=split.dropped)
+
+
+def with_common_test(selections: Sequence[Selection]) -> list[Selection]:
+    """The selections of a study's variants, scored on the clips that none of them trained on.
+
+    Only another test set can differ between them, when some use the real strong clips and others do not.
+    """
+    common = set.intersection(*(set(selection.test.contents) for selection in selections))
+    aligned = []
+    for selection in selections:
+        test = selection.test.take([content in common for content in selection.test.contents])
+        if lost := len(selection.test) - len(test):
+            note = f"test: clips that another variant trains on are left out: {lost}."
+            selection = replace(selection, test=test, notes=(*selection.notes, note))
+        aligned.append(selection)
+    return aligned
 
 
 def _find_test(corpus: Corpus, test: str | None) -> tuple[Corpus, str] | None:

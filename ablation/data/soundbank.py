@@ -16,7 +16,7 @@ from ablation.files import digest
 
 RATE = 16_000
 MIN_EVENT_SECONDS = 0.25
-MIN_GAP_SECONDS = 0.3
+MIN_GAP_SECONDS = 0.4
 AUDIBLE_DB = 25.0
 """A stretch is audible while it is within this of its recording's loudest tenth of a second."""
 SOUND_SECONDS = 60.0
@@ -83,7 +83,7 @@ def read_bank(folder: Path, progress: Progress | None) -> SoundBank:
             samples = next(stream_audio(Path(files[name]), RATE, SOUND_SECONDS))
         except UnreadableAudioError as error:
             return error.cause
-        samples = samples - np.median(samples[::16])
+        samples = samples - samples.mean()
         spans = audible_spans(samples)
         return Sound(name, name.partition("/")[0], source_of(name), samples, spans) if spans else "it is silent"
 
@@ -105,7 +105,7 @@ def source_of(name: str) -> str:
 
 def audible_spans(samples: Samples) -> list[Span]:
     """In seconds. A short sound's span is lengthened to the minimum, which may pass the file's end."""
-    power = np.square(np.pad(samples, (0, -len(samples) % _FRAME))).reshape(-1, _FRAME).mean(axis=1, dtype=np.float64)
+    power = np.pad(samples, (0, -len(samples) % _FRAME), "edge").reshape(-1, _FRAME).var(axis=1, dtype=np.float64)
     loudest = np.convolve(power, np.full(10, 0.1)).max()
     if loudest < _SILENT_POWER:
         return []

@@ -11,7 +11,7 @@ from ablation.data.soundbank import MIN_EVENT_SECONDS, RATE, Sound, Span, merged
 
 SECONDS_PER_SOUND = 6.0
 """A clip has one sound, and on average one more for each stretch of this length."""
-EXCERPT_SECONDS = (1.5, 6.0)
+EXCERPT_SECONDS = (1.5, 5.0)
 SPEED = (0.9, 1.1)
 CLIP_SNR_DB = (12.0, 26.0)
 SOUND_GAIN_DB = 4.0
@@ -45,7 +45,9 @@ def compose(classes: Sequence[Sources], first: int | None, seconds: float, rng: 
         takes = classes[label][rng.integers(len(classes[label]))]
         sound = takes[rng.integers(len(takes))]
         piece, audible = excerpt(sound, min(rng.uniform(*EXCERPT_SECONDS), rng.uniform(0.6, 1.0) * seconds), rng)
-        start = int(rng.integers(len(samples) - len(piece) + 1))
+        # The quieter of two places: sounds still overlap often, but fewer are labelled and drowned.
+        places = rng.integers(len(samples) - len(piece) + 1, size=2).tolist()
+        start = min(places, key=lambda place: np.square(samples[place : place + len(piece) : 8]).sum())
         samples[start : start + len(piece)] += piece * 10 ** ((snr_db + rng.uniform(-1, 1) * SOUND_GAIN_DB) / 20)
         spans.setdefault(label, []).extend((on + start / RATE, off + start / RATE) for on, off in audible)
         names.append(sound.name)
