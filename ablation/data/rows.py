@@ -89,6 +89,10 @@ def read_rows(path: Path, columns: Sequence[str], *, others: bool = False) -> Ro
     cells, lines = _split(path, body, delimiter, len(headings), header_line + 1)
     found = {name: list(map(str.strip, cells[place :: len(headings)])) for name, place in places.items()}
     rows = Rows(path, found, lines)
+    for name, column in found.items() if '"' in body else ():
+        # Two stray quotation marks would swallow the rows between them.
+        if (row := next((row for row, cell in enumerate(column) if "\n" in cell), None)) is not None:
+            raise rows.error(row, f"{name} holds a line break. Look for a stray quotation mark.")
     if all(found[columns[0]]):
         return rows
     return rows.where(list(map(any, zip(*found.values(), strict=True))))
@@ -146,7 +150,7 @@ def _split(path: Path, body: str, delimiter: str, width: int, first: int) -> tup
                     f"{path}:{line}: this row has {len(row)} cells, but the header has {width}. "
                     f"Give every column a heading, and put quotes around a cell that holds {delimiter!r}."
                 )
-            if first + reader.line_num > len(lines) + first - 1 and row and row[-1].endswith("\n"):
+            if reader.line_num == len(lines) and row and row[-1].endswith("\n"):
                 raise InputError(f"{path}:{line}: a quotation mark opens here and never closes. Remove or close it.")
             cells += row[:width] + [""] * (width - len(row))
             numbers.append(line)

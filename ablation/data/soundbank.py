@@ -29,9 +29,9 @@ _SILENT_POWER = 1e-10
 _FREESOUND_NAMES = (
     re.compile(r"\d+-([^-]+)-[A-Za-z]+(?:-\d+)?"),  # ESC: FOLD-SOURCE-TAKE, with or without -CLASS
     re.compile(r"(\d+)-\d+-\d+-\d+"),  # UrbanSound8K: SOURCE-CLASS-OCCURRENCE-SLICE
-    re.compile(r"(\d{3,})(?:_\d+|__.+)?"),  # DESED's sound bank: SOURCE_TAKE; Freesound's downloads: SOURCE__USER__NAME
+    re.compile(r"(\d{3,})(?:_\d+|__.+)"),  # DESED's sound bank: SOURCE_TAKE; Freesound's downloads: SOURCE__USER__NAME
 )
-_TAKE = re.compile(r"[ _-]*(?:take[ _-]*\w+|\(\d+\)|copy)$", re.IGNORECASE)
+_TAKE = re.compile(r"[ _-]+(?:take[ _-]*\w+|\(\d+\)|copy)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
