@@ -61,7 +61,9 @@ def answer(
     if caveats := _caveats(family, evidence):
         sentences.append(_sentence(caveats))
     if len(sentences) == 1:
-        sentences.append(f"The study planned {counted(len(family), 'comparison')}, tested together at the 5 % level.")
+        adjusted = f", adjusted for {len(family)} comparisons" if len(family) > 1 else ""
+        pairs = sorted({c.pairs for c in family})
+        sentences.append(f"This rests on {_span(pairs)} pairs of runs, at the 5 % level{adjusted}.")
     return " ".join(sentences)
 
 
@@ -75,6 +77,10 @@ def title(comparison: Comparison, baseline: str) -> str:
 def _names(names: Sequence[str], noun: str) -> str:
     short = len(names) == 1 or len(", ".join(names)) <= LONGEST_LIST
     return listed(names, len(names)) if short else counted(len(names), noun)
+
+
+def _span(ascending: Sequence[int]) -> str:
+    return f"{ascending[0]:,}" if len(ascending) == 1 else f"{ascending[0]:,} to {ascending[-1]:,}"
 
 
 def _sentence(clauses: Sequence[str]) -> str:
@@ -136,8 +142,7 @@ def _caveats(family: Sequence[Comparison], evidence: Evidence) -> list[str]:
     if unresolved := [c for c in family if c.verdict == "not resolved"]:
         clause = "not resolved does not mean equal"
         if needed := sorted({c.runs_needed for c in unresolved if c.runs_needed}):
-            span = f"{needed[0]:,}" if len(needed) == 1 else f"{needed[0]:,} to {needed[-1]:,}"
-            clause += f": about {span} runs per variant would resolve a gap of {evidence.margin:g}"
+            clause += f": about {_span(needed)} runs per variant would resolve a gap of {evidence.margin:g}"
         clauses.append(clause)
     if fragile := [title(c, evidence.baseline) for c in family if c.may_not_transfer]:
         clauses.append(

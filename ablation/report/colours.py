@@ -1,6 +1,7 @@
 """One look per variant, the same in every table and figure."""
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import seaborn as sns
 
@@ -10,14 +11,15 @@ INK, QUIET, FAINT, WASH = "#1b1f24", "#5d6670", "#c9ced4", "#eef1f4"
 # Seaborn's colour-blind palette, without the grey that the baseline has and the yellow that vanishes on white.
 PALETTE: list[str] = [sns.color_palette("colorblind").as_hex()[index] for index in (0, 1, 2, 4, 9, 3, 6, 5)]
 MARKERS = "os^Dv<>P"
-DASHES = ("solid", "dashed", "dotted", "dashdot")
+Dashes = Literal["solid", "dashed", "dotted", "dashdot"]
+DASHES: tuple[Dashes, ...] = get_args(Dashes)
 
 
 @dataclass(frozen=True)
 class Look:
     colour: str
     marker: str
-    dashes: str
+    dashes: Dashes
 
 
 def looks(evidence: Evidence) -> dict[str, Look]:

@@ -9,7 +9,7 @@ from ablation.analysis.evidence import Evidence
 from ablation.analysis.findings import Findings
 from ablation.analysis.wording import MINUS
 from ablation.report.document import Table
-from ablation.report.scope import DEMO
+from ablation.report.scope import DEMO, corpus_name
 
 LATEX = str.maketrans(
     {
@@ -104,7 +104,7 @@ def as_csv(evidence: Evidence, findings: Findings) -> str:
                     for statistic in STATISTICS
                 },
                 "ensemble": row.ensemble,
-                "corpus": corpus.name,
+                "corpus": corpus_name(evidence),
                 "test_clips_scored": corpus.test_scored,
                 "test_clips_listed": corpus.test_listed,
                 "profile": evidence.profile,

@@ -11,6 +11,7 @@ from ablation.analysis.evidence import Evidence, Example, Floats, RunResult
 from ablation.analysis.findings import CLASS_METRIC, Findings, by_validation
 from ablation.analysis.pairing import score
 from ablation.analysis.wording import METRICS, in_prose
+from ablation.files import atomic
 from ablation.report.colours import PALETTE, looks
 from ablation.report.document import Picture
 from ablation.report.plots.canvas import drawn
@@ -21,7 +22,7 @@ from ablation.report.plots.differences import draw_differences
 from ablation.report.plots.example import draw_example
 from ablation.report.plots.grid import draw_grid
 from ablation.report.scope import scope
-from ablation.report.typeset import convert
+from ablation.report.typeset import converted
 
 MOST_NAMED_CURVES = 9
 DIFFERENCES_PER_FIGURE = 42
@@ -35,7 +36,8 @@ HISTORY = {
 def draw_detections(example: Example, classes: Sequence[str], path: Path) -> None:
     """Writes a PNG of a recording's spectrogram and events. Its truth may be empty."""
     colours = dict(zip(example.detections, cycle(PALETTE)))
-    convert(drawn(draw_example, example, classes, colours, 1200), path, png=True)
+    with atomic(path) as file:
+        file.write(converted(drawn(draw_example, example, classes, colours, 1200), "png"))
 
 
 class Figures:

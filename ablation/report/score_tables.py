@@ -181,4 +181,5 @@ class ScoreTables:
 
 def _shortened(cause: str, most: int = 400) -> str:
     """An error names itself at its start, and a traceback at its end."""
+    cause = " ".join(cause.split())
     return cause if len(cause) <= most else f"{cause[: most // 2]} … {cause[-most // 2 :]}"

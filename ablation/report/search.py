@@ -26,7 +26,7 @@ class Objective:
 
     @property
     def label(self) -> str:
-        return METRICS.get(self.name, self.name)
+        return {**METRICS, "macs": "MACs"}.get(self.name, self.name)
 
     @property
     def sign(self) -> int:
@@ -72,6 +72,10 @@ class SearchFacts:
         facts = [corpus, f"{self.profile} profile", *self.overrides]
         return " · ".join(filter(None, facts))
 
+    @property
+    def caveat(self) -> str:
+        return f"Validation scores, not for publication ({self.scope})."
+
 
 def write_search_report(search: SearchFacts, folder: Path) -> None:
     """Writes report.html, report.pdf, figures/ and results.json into an existing folder."""
@@ -96,7 +100,7 @@ def write_search_report(search: SearchFacts, folder: Path) -> None:
 def search_blocks(search: SearchFacts) -> list[Block]:
     """The best settings, the history, the importances and the Pareto front."""
     first, complete = search.objectives[0], search.complete
-    ending = f"Validation scores, not for publication ({search.scope})."
+    ending = search.caveat
     blocks: list[Block] = []
     for best in (trial for trial in complete if trial.number == search.best):
         rows = [[Cell(setting), Cell(value)] for setting, value in best.settings.items()]
@@ -149,5 +153,5 @@ def _trials(search: SearchFacts) -> Table:
         if place < MOST_LISTED_TRIALS or trial.number in search.pareto
     ]
     columns = [Column("Trial"), Column("State", prose=True), *(Column(o.label) for o in search.objectives)]
-    caption = f"{len(rows)} of {counted(len(ordered), 'trial')}, best first. {NOT_FOR_PUBLICATION} ({search.scope})"
+    caption = f"{len(rows)} of {counted(len(ordered), 'trial')}, best first. {search.caveat}"
     return Table(caption, [*columns, Column("Settings", prose=True)], rows)

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from typing import Literal
 
 import jinja2
 import matplotlib
@@ -18,30 +19,29 @@ from ablation.report.document import Document
 
 TEMPLATES = files("ablation.report") / "templates"
 PNG_DPI = 200
-LONE_FIGURE = b"#set page(width: auto, height: auto, margin: 0pt)\n#image(bytes(sys.inputs.svg))"
+Format = Literal["pdf", "png"]
 
 
 def write_document(document: Document, folder: Path) -> None:
     """Writes report.html, report.pdf and figures/."""
     (folder / "report.html").write_text(_page().render(document=document), encoding="utf-8")
-    _compiler().compile(
-        input=(TEMPLATES / "report.typ").read_bytes(),
-        output=folder / "report.pdf",
-        sys_inputs={"document": json.dumps(asdict(document))},
-    )
+    (folder / "report.pdf").write_bytes(_compiled("report.typ", "pdf", document=json.dumps(asdict(document))))
     (folder / "figures").mkdir(exist_ok=True)
     for picture in document.pictures:
         for suffix in ("pdf", "png"):
-            convert(picture.svg, folder / "figures" / f"{picture.name}.{suffix}", png=suffix == "png")
+            content = converted(picture.svg, suffix, " ".join(document.warnings))
+            (folder / "figures" / f"{picture.name}.{suffix}").write_bytes(content)
 
 
-def convert(svg: str, path: Path, *, png: bool) -> None:
+def converted(svg: str, suffix: Format, warning: str = "") -> bytes:
     """Typst turns one drawing into either format far faster than matplotlib would draw it again."""
-    content = _compiler().compile(
-        input=LONE_FIGURE, format="png" if png else "pdf", ppi=PNG_DPI, sys_inputs={"svg": svg}
-    )
-    assert isinstance(content, bytes), "a figure is one page"
-    path.write_bytes(content)
+    return _compiled("figure.typ", suffix, svg=svg, warning=warning)
+
+
+def _compiled(template: str, suffix: Format, **inputs: str) -> bytes:
+    content = _compiler().compile((TEMPLATES / template).read_bytes(), format=suffix, ppi=PNG_DPI, sys_inputs=inputs)
+    assert isinstance(content, bytes), "only a PNG of several pages comes as a list"
+    return content
 
 
 @cache

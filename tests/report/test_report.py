@@ -114,7 +114,7 @@ def test_latex_compiles_the_table(render, made_up, hostile, tmp_path, pdf_text):
 
 def test_a_demo_says_so_first_in_every_output_and_is_never_desed(folder, pdf_text):
     assert Page(folder).texts[1].startswith("Synthetic demo"), "the first text after the tab's title"
-    assert pdf_text(folder / "report.pdf").startswith("Syntheticdemo")
+    assert all(pdf_text(path).startswith("Syntheticdemo") for path in folder.rglob("*.pdf"))
     for name in ("table.tex", "table.md", "table.csv", "results.json"):
         assert re.search("synthetic.demo", (folder / name).read_text(encoding="utf-8")[:30], re.IGNORECASE)
     text = " ".join(Page(folder).texts)

@@ -44,6 +44,7 @@ STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "ablation",
 }
+NO_METADATA = dict.fromkeys(("Date", "Creator", "Format", "Type"))
 Arguments = ParamSpec("Arguments")
 
 
@@ -60,7 +61,7 @@ def drawn(
         # Laid out here, since savefig would draw the whole figure a first time only to do that.
         ConstrainedLayoutEngine(h_pad=0.04, w_pad=0.04).execute(figure)
         file = io.StringIO()
-        canvas.print_svg(file, metadata={"Date": None, "Creator": None, "Format": None, "Type": None})
+        canvas.print_svg(file, metadata=NO_METADATA)  # type: ignore[no-untyped-call]
     return file.getvalue().replace(f"font-family: {FONT}", f"font-family: {BROWSER_FONTS}")
 
 

@@ -83,4 +83,4 @@ def _boxes(axes: Axes, samples: Sequence[Sequence[float]], colours: Sequence[str
         axes.add_collection(LineCollection(lines, colors=colours, linewidths=width), autolim=False)
     least, most = np.min(quantiles), np.max(quantiles)
     room = max(0.06 * (most - least), 0.01)
-    axes.set_xlim(least - room, most + room)
+    axes.set_xlim(max(least - room, -0.4 * room), most + room)

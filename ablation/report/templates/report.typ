@@ -51,12 +51,15 @@
   }
 }
 
+// Prose that follows a number would otherwise touch it.
+#let indent(it, x) = if x > 0 and it.columns.at(x).prose { 8pt } else { 0pt }
+
 // Numbers keep their natural width. Prose shares what is left, and any slack is spread over all columns.
 #let widths(it, available, inset) = {
   let natural = it.columns.enumerate().map(((index, column)) => {
     let longest = it.rows.map(row => row.at(index)).sorted(key: c => -c.text.len())
     let cells = longest.slice(0, calc.min(4, longest.len())).map(c => cell(column, c))
-    calc.max(..(..cells, strong(column.title)).map(c => measure(c).width)) + 2 * inset + 1pt
+    calc.max(..(..cells, strong(column.title)).map(c => measure(c).width)) + indent(it, index) + 2 * inset + 1pt
   })
   let slack = available - natural.sum()
   if slack >= 0pt { natural.map(width => width + slack / natural.len()) } else {
@@ -64,7 +67,9 @@
   }
 }
 
-#let booktabs(it) = block(breakable: it.rows.len() > 14, above: 1.5em, below: 1.7em, {
+#let long(it) = it.rows.len() > 14 or it.rows.flatten().map(c => c.text.len()).sum() > 1500
+
+#let booktabs(it) = block(breakable: long(it), above: 1.5em, below: 1.7em, {
   block(sticky: true, below: 0.7em, caption("Table", it.caption))
   set text(if it.columns.len() > 11 { 7.5pt } else { 8.5pt }, number-width: "tabular")
   set par(leading: 0.45em)
@@ -72,7 +77,7 @@
   context table(
     columns: widths(it, 17cm, inset),
     stroke: none,
-    inset: (x: inset, y: 3.4pt),
+    inset: (x, _) => (left: inset + indent(it, x), right: inset, y: 3.4pt),
     align: (x, _) => if it.columns.at(x).prose { left } else { right },
     table.header(
       table.hline(stroke: 0.9pt + ink),
@@ -100,7 +105,7 @@
   table: booktabs,
   picture: picture,
   paragraph: it => par(words(it.text)),
-  quotation: it => panel(rule, none, par(justify: true, text(9.5pt, words(it.text)))),
+  quotation: it => panel(rule, none, text(9.5pt, par(justify: true, words(it.text)))),
   bullets: it => text(9.5pt, list(..it.items.map(words))),
   facts: it => text(9pt, grid(
     columns: (22%, 1fr),
