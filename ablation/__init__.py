@@ -1,1 +1,5 @@
 """Ablation studies for sound event detection."""
+
+from ablation.models.shape import MapShape
+
+__all__ = ["MapShape"]

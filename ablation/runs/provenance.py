@@ -33,7 +33,14 @@ TRAINING_FILES = (
 @cache
 def package_digests() -> Mapping[str, str]:
     """Read once, so that it describes the code that this process imported and not a later edit."""
-    return {path.relative_to(PACKAGE).as_posix(): digest(path.read_bytes()) for path in sorted(PACKAGE.rglob("*.py"))}
+    paths = sorted([*PACKAGE.rglob("*.py"), *PACKAGE.glob("report/templates/*.*")])
+    return {path.relative_to(PACKAGE).as_posix(): digest(path.read_bytes()) for path in paths}
+
+
+@cache
+def code_digest(*folders: str) -> str:
+    """Names today's code in some of our folders, for the keys of caches."""
+    return digest([code for name, code in package_digests().items() if name.startswith(folders)])
 
 
 def fingerprint(model_files: Iterable[str]) -> dict[str, str]:

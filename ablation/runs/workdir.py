@@ -28,6 +28,14 @@ class Workdir:
         return self.root / "studies"
 
     @property
+    def looks(self) -> Path:
+        return self.studies / "looks"
+
+    @property
+    def scores(self) -> Path:
+        return self.cache / "scores"
+
+    @property
     def cache(self) -> Path:
         """Features, digests and scores: all of it can be computed again."""
         return self.root / "cache"

@@ -80,7 +80,9 @@ def _put(node: Any, keys: tuple[str, ...], value: Any) -> None:
         del node[key]
     elif value is REMOVED:
         if not present:
-            raise LookupError(f"it is not in use, so it cannot be left out. {suggest(str(key), filter(node.get, node))}")
+            raise LookupError(
+                f"it is not in use, so it cannot be left out. {suggest(str(key), filter(node.get, node))}"
+            )
         node[key] = type(present)(0) if isinstance(present, int | float) else _OFF.get(str(key))
     elif value != {} or not isinstance(present, dict) or key in PER_CLASS.values():
         if key == "kind" and present != value:
@@ -123,7 +125,10 @@ def validated(model: type[Model], tree: dict[str, Any], changes: Sequence[Change
         keys, cause = explain(error, model, tree)
 
     def shared(change: Change) -> int:
-        return next((n for n, (a, b) in enumerate(zip(change.keys, keys, strict=False)) if a != b), min(len(keys), len(change.keys)))
+        return next(
+            (n for n, (a, b) in enumerate(zip(change.keys, keys, strict=False)) if a != b),
+            min(len(keys), len(change.keys)),
+        )
 
     blamed = max(reversed(changes), key=shared)
     extra = len(blamed.keys) - len(keys)

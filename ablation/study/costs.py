@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ablation.errors import InputError
 from ablation.files import digest, read_json, write_json
-from ablation.runs.provenance import package_digests, versions
+from ablation.runs.provenance import code_digest, versions
 from ablation.runs.sources import Sources, install_sources
 from ablation.study.study import Variant
 
@@ -29,7 +29,7 @@ class VariantCost:
 def cost_of(variant: Variant, classes: int, sources: Sources, cache: Path | None) -> VariantCost:
     """With a cache, a variant that was built before needs no torch."""
     model, features = variant.settings.model, variant.settings.features
-    code = [code for name, code in package_digests().items() if name.startswith("models/")], versions()["torch"]
+    code = code_digest("models/"), versions()["torch"]
     key = digest([model.model_dump(mode="json"), features.frames, features.mels, classes, sources, code])
     if cache and (cache / key).exists():
         return VariantCost(**read_json(cache / key))

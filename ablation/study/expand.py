@@ -125,7 +125,11 @@ def _placements(placement: Placements, document: Document, origin: Keys, tree: M
     own = present[index] if index < len(present) else {}
     for blocks, position in itertools.product(_block_sets(placement, tree), placement.positions or [""]):
         place = ({"blocks": blocks} if blocks is not None else {}) | ({"position": position} if position else {})
-        name = spell(module) + (f" in {spell_blocks(blocks)}" if blocks else "") + (f" after {position}" if position else "")
+        name = (
+            spell(module)
+            + (f" in {spell_blocks(blocks)}" if blocks else "")
+            + (f" after {position}" if position else "")
+        )
         attention = [*present[:index], own | module | place, *present[index + 1 :]]
         yield Draft(name, document.where(*origin), (Change(ATTENTION, attention, document, origin),))
 

@@ -27,7 +27,9 @@ def find_study(name: str) -> Path:
     folders = [Path(), Path("studies"), SHIPPED]
     if path := _find(name, folders):
         return path
-    raise InputError(f'There is no study "{name}", as a file or among the shipped ones. {suggest(Path(name).stem, _names(folders))}')
+    raise InputError(
+        f'There is no study "{name}", as a file or among the shipped ones. {suggest(Path(name).stem, _names(folders))}'
+    )
 
 
 def read_chain(path: Path) -> list[tuple[Path, Document]]:

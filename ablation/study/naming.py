@@ -26,7 +26,11 @@ def spell(value: Any) -> str:
 
 
 def spell_blocks(blocks: Sequence[Any]) -> str:
-    if len(blocks) > 2 and isinstance(blocks[0], int) and list(blocks) == list(range(blocks[0], blocks[0] + len(blocks))):
+    if (
+        len(blocks) > 2
+        and isinstance(blocks[0], int)
+        and list(blocks) == list(range(blocks[0], blocks[0] + len(blocks)))
+    ):
         return f"{blocks[0]}-{blocks[-1]}"
     return ",".join(map(str, blocks))
 
@@ -41,7 +45,9 @@ def short_keys(dotted: Sequence[str]) -> dict[str, str]:
         own = ending(key, length)
         return not own[:1].isdecimal() and all(ending(other, length) != own for other in dotted if other != key)
 
-    return {key: next((ending(key, n) for n in range(1, key.count(".") + 1) if is_clear(key, n)), key) for key in dotted}
+    return {
+        key: next((ending(key, n) for n in range(1, key.count(".") + 1) if is_clear(key, n)), key) for key in dotted
+    }
 
 
 def differences(settings: Any, other: Any, prefix: str = "") -> dict[str, Any]:

@@ -10,7 +10,7 @@ from ablation.data.selection import Selection
 from ablation.data.settings import DataSettings
 from ablation.errors import InputError
 from ablation.files import digest
-from ablation.runs.folder import RunFolder
+from ablation.runs.folder import NetworkName, RunFolder
 from ablation.runs.identity import Identity, departures
 from ablation.runs.sources import Sources, read_sources
 from ablation.runs.workdir import Workdir
@@ -42,6 +42,11 @@ class PlannedVariant:
         return self.variant.name
 
     @cached_property
+    def resolved(self) -> dict[str, Any]:
+        """Every setting, as JSON."""
+        return self.variant.settings.model_dump(mode="json") | self.settings.model_dump(mode="json")
+
+    @cached_property
     def training(self) -> dict[str, Any]:
         """What the identities of its runs have in common."""
         identity = self.runs[0].identity
@@ -51,6 +56,28 @@ class PlannedVariant:
     def key(self) -> str:
         """Names the variant's training and evaluation on this corpus, whatever the seeds."""
         return digest([self.training, departures(self.variant.settings.evaluation), self.selection.test.audio_digest])
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """The runs behind one row of the table. A variant is the ensemble of one run's one checkpoint."""
+
+    name: str
+    variants: tuple[PlannedVariant, ...]
+    repeats: tuple[tuple[PlannedRun, ...], ...]
+    top: int = 1
+    is_ensemble: bool = False
+
+    def checkpoints(self, repeat: tuple[PlannedRun, ...], network: NetworkName) -> list[tuple[RunFolder, int]]:
+        """The folder and epoch of each member of a repeat whose runs are trained."""
+        seeds = len(repeat) // len(self.variants)
+        choices = ["best" if self.top > 1 else v.variant.settings.evaluation.checkpoint for v in self.variants]
+        return [
+            (run.folder, epoch)
+            for index, run in enumerate(repeat)
+            if (result := run.folder.result())
+            for epoch in result.epochs_of(network, choices[index // seeds], self.top)
+        ]
 
 
 @dataclass(frozen=True)
@@ -67,6 +94,17 @@ class Plan:
         for index in range(len(self.study.seeds)):
             for variant in self.variants.values():
                 yield variant, variant.runs[index]
+
+    @cached_property
+    def lineups(self) -> dict[str, Lineup]:
+        rows = {name: Lineup(name, (own,), tuple((run,) for run in own.runs)) for name, own in self.variants.items()}
+        for name, ensemble in self.study.ensembles.items():
+            members, size = tuple(self.variants[member] for member in ensemble.variants), ensemble.seeds
+            starts = range(0, len(self.study.seeds) - size + 1, size)
+            repeats = tuple(tuple(run for own in members for run in own.runs[n : n + size]) for n in starts)
+            top = min(ensemble.top, *(own.settings.training.epochs for own in members))
+            rows[name] = Lineup(name, members, repeats, top, is_ensemble=True)
+        return rows
 
 
 def sources_of(variant: Variant, study: Study) -> Sources:
@@ -88,6 +126,10 @@ def plan_study(study: Study, select: Callable[[DataSettings], Selection], workdi
         identities = (Identity(*shared, selection.training_digest, seed) for seed in study.seeds)
         runs = tuple(PlannedRun(identity, workdir.run(identity.id)) for identity in identities)
         variants[variant.name] = PlannedVariant(variant, settings, selection, sources, runs)
+    for name, ensemble in study.ensembles.items():
+        if len({variants[member].selection.test.audio_digest for member in ensemble.variants}) > 1:
+            place = study.outline.where("ensembles", name)
+            raise InputError(f'{place}: the variants of the ensemble "{name}" are tested on different clips.')
     return Plan(study, variants)
 
 

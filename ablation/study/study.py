@@ -62,6 +62,11 @@ class Outline:
     def read(cls, name: str | Path, overrides: Sequence[str] = ()) -> "Outline":
         return cls(read_chain(find_study(str(name))), overrides)
 
+    @property
+    def shown_overrides(self) -> tuple[str, ...]:
+        """Those that bear on results."""
+        return tuple(text for text in self.overrides if not text.lstrip().startswith("resources"))
+
     def where(self, *keys: str | int) -> str:
         change = next((change for change in reversed(self.study_overrides) if change.keys[0] == keys[0]), None)
         named = [key for key in keys[:2] if isinstance(key, str)]

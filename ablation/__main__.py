@@ -1,0 +1,3 @@
+from ablation.cli.main import main
+
+main()

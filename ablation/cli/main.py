@@ -1,0 +1,45 @@
+"""The `ablation` command: exits with 0 when all went well, 2 for bad input, and 1 for any other failure."""
+
+import errno
+import signal
+import sys
+
+from typer import Typer
+
+from ablation.cli import studies, tools
+from ablation.errors import AblationError
+
+app = Typer(
+    help="Ablation studies for sound event detection.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+for command in (
+    *(studies.run, studies.plan, studies.status, studies.report, studies.logs, studies.cancel, studies.bench),
+    *(tools.score, tools.ui, tools.sync, tools.clean),
+):
+    app.command()(command)
+
+data = Typer(help="Check a corpus, or mix one.", no_args_is_help=True, rich_markup_mode=None)
+for command in (tools.check, tools.mix):
+    data.command()(command)
+app.add_typer(data, name="data")
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers stop as they do for Ctrl-C
+    try:
+        app(prog_name="ablation")
+    except AblationError as error:
+        print(error, file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        advice = " Free some space (see `ablation clean`) and run the same command again." if full else ""
+        print(
+            f"{error.filename}: {error.strerror}.{advice}" if error.filename else f"{error}.{advice}", file=sys.stderr
+        )
+        sys.exit(1)

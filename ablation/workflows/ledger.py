@@ -1,0 +1,71 @@
+"""Remembers what each study last asked for, so that a command can say why its runs no longer match."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ablation.files import digest, read_json, write_json
+from ablation.study.naming import differences, spell
+from ablation.study.plan import PlannedVariant
+from ablation.workflows.workspace import Workspace
+
+
+def _folder(space: Workspace) -> Path:
+    return space.workdir.studies / "asked" / digest(space.study.outline.path.stem)
+
+
+def _path(space: Workspace) -> Path:
+    return _folder(space) / f"{space.study.profile}-{'demo' if space.study.synthesised else 'real'}.json"
+
+
+def remember(space: Workspace) -> None:
+    variants = {
+        own.name: {"runs": [run.folder.id for run in own.runs], "settings": own.resolved, "training": own.training}
+        for own in space.plan.variants.values()
+    }
+    corpus = str(space.corpus.root.resolve())
+    write_json(_path(space), {"corpus": corpus, "profile": space.study.profile, "variants": variants})
+
+
+def what_changed(space: Workspace) -> list[str]:
+    """A sentence for each reason why variants that had runs need new ones."""
+    before = read_json(_path(space))["variants"] if _path(space).exists() else {}
+    by_reason: dict[str, list[str]] = {}
+    for own in space.plan.variants.values():
+        then = before.get(own.name)
+        if (
+            then
+            and any(space.workdir.run(run_id).attempts() for run_id in then["runs"])
+            and not any(run.folder.attempts() for run in own.runs)
+            and (reasons := "; ".join(_reasons(own, then)))
+        ):
+            by_reason.setdefault(reasons, []).append(own.name)
+    return [
+        f"New runs for {', '.join(names)}: {reasons}. The earlier runs are kept."
+        for reasons, names in by_reason.items()
+    ]
+
+
+def _reasons(own: PlannedVariant, then: Mapping[str, Any]) -> Iterator[str]:
+    now = own.resolved
+    was = differences(then["settings"], now)
+    for key, value in differences(now, then["settings"]).items():
+        if not key.startswith("evaluation"):
+            yield f"{key} was {spell(was[key])} and is {spell(value)}"
+    for module, code in own.training["modules"].items():
+        if then["training"]["modules"].get(module, code) != code:
+            yield f"the module {module} was edited"
+    if own.training["clips"] != then["training"]["clips"]:
+        yield "the training or validation clips, or their labels, are different"
+
+
+def introduce(space: Workspace) -> None:
+    """Where a command means the demo, say so, and say how to reach the study's runs on a real corpus."""
+    if space.study.synthesised:
+        space.observer.note(
+            f"This is the {space.study.profile} profile on synthesised sounds: a demo, and no DESED result."
+        )
+        for entry in map(read_json, sorted(_folder(space).glob("*-real.json"))):
+            options = shlex.join(["--data", entry["corpus"], "--profile", entry["profile"]])
+            space.observer.note(f"This study also has runs on real data. For those, add: {options}")
