@@ -38,7 +38,8 @@ class Server:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.set_wakeup_fd(self.bell.fileno())
         # Slurm and a shutdown send this to every process. The workers need their parent while they write checkpoints.
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        # It is blocked, since a worker that inherited SIG_IGN would miss a stop that comes right after its fork.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
         with suppress(EOFError, OSError):
             self.connection.send([])
             while True:
@@ -88,6 +89,7 @@ class Server:
             signal.set_wakeup_fd(-1)
             for number in (signal.SIGCHLD, signal.SIGTERM):
                 signal.signal(number, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
             for channel in (self.connection, self.alarm, self.bell):
                 channel.close()
             if sys.platform == "linux":  # for when coordinator and server are killed together
@@ -112,7 +114,9 @@ def preload() -> Work:
     from ablation.runs import provenance
     from ablation.training.worker import work
 
-    importlib.import_module("torch._dynamo")  # an optimiser imports it at first use
+    # An optimiser and a network import these at first use. The second also sets up numba, most of a tiny run's time.
+    for module in ("torch._dynamo", "ablation.models.fast.paths"):
+        importlib.import_module(module)
     provenance.commit()
     provenance.versions()
     gc.freeze()  # a collection in a worker would copy every page that holds an object

@@ -235,10 +235,8 @@ def cancel(workdir: Workdir, study: str) -> tuple[int, int]:
     if not ledger.is_used:
         return 0, 0
     with ledger.locked():
-        queue = ledger.submissions()
-        counts = ledger.release(study, queue)
         ledger.note_cancellation(study)
-        return counts
+        return ledger.release(study, ledger.submissions())
 
 
 def queued(workdir: Workdir) -> set[str]:
