@@ -6,7 +6,7 @@ import os
 import re
 import wave
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,8 +25,8 @@ _READ_FRAMES = 1 << 19
 _FILTER_ZERO_CROSSINGS = 16
 # A program that writes to a pipe cannot go back to the header, and leaves a size from here up in it.
 _UNKNOWN_DATA_BYTES = 0x7FFF0000
-# An MP3 without a length header has only an estimated length.
-_MP3_SHARE_EXPECTED = 0.9
+# Encoders differ by up to two MP3 frames in how they count their own delay.
+_MP3_SLACK_FRAMES = 2304
 
 
 class UnreadableAudioError(InputError):
@@ -48,10 +48,11 @@ class Recording(NamedTuple):
 
 def inspect_audio(path: Path) -> Recording:
     """Decode the whole file, so that damage anywhere in it shows now."""
-    with _Decoder(path) as decoder:
+    decoder = _Decoder(path)
+    with decoder:
         for _ in decoder.mono_blocks():
             pass
-        return decoder.recording()
+    return decoder.recording()
 
 
 def read_audio(path: Path, sample_rate: int) -> Samples:
@@ -111,13 +112,15 @@ class _Decoder(soundfile.SoundFile):  # type: ignore[misc]
         if self.frames > MAX_CLIP_SECONDS * self.samplerate:
             raise UnreadableAudioError(self._path, f"it is longer than the limit of {MAX_CLIP_SECONDS // 3600} hours")
         while len(block_SC := self._next_block()):
-            block = block_SC[:, 0] if self.channels == 1 else sum(block_SC.T) / np.float32(self.channels)
+            block = reduce(np.add, block_SC.T) / np.float32(self.channels)
             if not np.isfinite(block).all():
                 raise UnreadableAudioError(self._path, "some samples are not finite numbers")
-            self._content.update(block)
+            self._content.update(block.data)
             self._decoded += len(block)
             yield block
-        if self._decoded < self.frames * (_MP3_SHARE_EXPECTED if self.format == "MP3" else 1):
+        if self.format == "MP3" and not _has_length_header(self._path):
+            self._check_guessed_length()
+        elif self._decoded < self.frames - (_MP3_SLACK_FRAMES if self.format == "MP3" else 0):
             raise UnreadableAudioError(self._path, "the file is truncated")
         if not self._decoded:
             raise UnreadableAudioError(self._path, "it holds no samples")
@@ -130,12 +133,29 @@ class _Decoder(soundfile.SoundFile):  # type: ignore[misc]
             raise UnreadableAudioError(self._path, "the file is truncated or damaged") from None
         return block_SC
 
+    def _check_guessed_length(self) -> None:
+        """libsndfile guesses the length from the first frame's bit rate, and stops there even if audio follows."""
+        if self._decoded < self.frames:
+            return
+        with self._path.open("rb") as file, soundfile.SoundFile(file) as again:
+            again.seek(self.frames - 1)
+            again.read(1)
+            if file.tell() < 0.98 * self._path.stat().st_size - 4096:
+                raise UnreadableAudioError(self._path, "its bit rate varies, and no header gives its length")
+
     def _cut_short(self) -> bool:
         """libsndfile opens a truncated WAV or Ogg as if it were a short one, and says so only in its log."""
         log = self.extra_info
         if sizes := re.search(r"^data\s*: (\d+) \(should be (\d+)\)", log, re.MULTILINE):
             return int(sizes[2]) < int(sizes[1]) < _UNKNOWN_DATA_BYTES
         return self.format == "OGG" and (self.frames == 2**63 - 1 or bool(re.search("lacks an end-of|Junk after", log)))
+
+
+def _has_length_header(mp3: Path) -> bool:
+    with mp3.open("rb") as file:
+        tag = file.read(10)
+        file.seek(10 + reduce(lambda size, byte: size << 7 | byte, tag[6:], 0) if tag.startswith(b"ID3") else 0)
+        return bool(re.search(b"Xing|Info", file.read(64)))
 
 
 def _resample(blocks: Iterable[Samples], source: int, target: int) -> Iterator[Samples]:

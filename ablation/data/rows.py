@@ -75,6 +75,9 @@ def read_rows(path: Path, columns: Sequence[str], *, others: bool = False) -> Ro
     text = _read_text(path)
     head = text.split("\n", HEADER_WITHIN_LINES)[:HEADER_WITHIN_LINES]
     header_line, delimiter, headings = _find_header(path, head, columns)
+    body = text[sum(len(line) + 1 for line in head[:header_line]) :].rstrip("\n")
+    if body.startswith(f'"1"{delimiter}') and len(_cells(body.partition("\n")[0], delimiter)) == len(headings) + 1:
+        headings.insert(0, "")  # R numbers the rows, and gives the header no cell for that.
     keys = [_key(heading) for heading in headings]
     places = {name: keys.index(_key(name)) for name in columns}
     repeated = [name for name in columns if keys.count(_key(name)) > 1]
@@ -85,7 +88,6 @@ def read_rows(path: Path, columns: Sequence[str], *, others: bool = False) -> Ro
     if repeated:
         raise InputError(f'{path}:{header_line}: two columns are headed "{repeated[0]}". Remove or rename one.')
 
-    body = text[sum(len(line) + 1 for line in head[:header_line]) :].rstrip("\n")
     cells, lines = _split(path, body, delimiter, len(headings), header_line + 1)
     found = {name: list(map(str.strip, cells[place :: len(headings)])) for name, place in places.items()}
     rows = Rows(path, found, lines)
@@ -115,11 +117,15 @@ def _key(heading: str) -> str:
     return _SYNONYMS.get(key, key)
 
 
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True))
+
+
 def _find_header(path: Path, head: list[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
     fewest, place = list(columns), str(path)
     for number, line in enumerate(head, start=1):
         for delimiter in _DELIMITERS:
-            cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True))
+            cells = _cells(line, delimiter)
             keys = set(map(_key, cells))
             missing = [name for name in columns if _key(name) not in keys]
             if not missing:

@@ -10,7 +10,7 @@ import numpy as np
 from ablation.data.audio import Samples, UnreadableAudioError, stream_audio
 from ablation.data.inventory import audio_files
 from ablation.data.parallel import Progress, in_threads
-from ablation.data.tables import MAX_CLASSES, spelling_key
+from ablation.data.tables import MAX_CLASSES, spelling_key, split_tags
 from ablation.errors import InputError
 from ablation.files import digest
 
@@ -134,8 +134,8 @@ def _check_classes(folder: Path, classes: tuple[str, ...]) -> None:
         )
     seen: dict[str, str] = {}
     for label in classes:
-        if "," in label or label != label.strip() or not label.isprintable():
-            raise InputError(f"{folder / label}: label tables cannot hold commas or outer spaces. Rename the folder.")
+        if split_tags(label) != [label] or not label.isprintable():
+            raise InputError(f"{folder / label}: a tag holds no comma, semicolon or outer space. Rename the folder.")
         if (other := seen.setdefault(spelling_key(label), label)) != label:
             raise InputError(f'{folder / label}: this class is also spelt "{other}". Merge the folders, or rename one.')
 

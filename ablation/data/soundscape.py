@@ -42,8 +42,8 @@ def compose(classes: Sequence[Sources], first: int | None, seconds: float, rng: 
     names = []
     for label in labels:
         # Sources are drawn evenly, so that one with many takes does not dominate its class.
-        takes = classes[label][rng.integers(len(classes[label]))]
-        sound = takes[rng.integers(len(takes))]
+        takes = classes[label][int(rng.integers(len(classes[label])))]
+        sound = takes[int(rng.integers(len(takes)))]
         piece, audible = excerpt(sound, min(rng.uniform(*EXCERPT_SECONDS), rng.uniform(0.6, 1.0) * seconds), rng)
         # The quieter of two places: sounds still overlap often, but fewer are labelled and drowned.
         places = rng.integers(len(samples) - len(piece) + 1, size=2).tolist()

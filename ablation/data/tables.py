@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import repeat
 from pathlib import Path
@@ -10,22 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ablation.data.labels import Events, Truth
-from ablation.data.rows import Rows, read_rows
+from ablation.data.rows import Rows as Rows
+from ablation.data.rows import read_rows as read_rows
 from ablation.errors import InputError, suggest
 from ablation.files import atomic
-
-__all__ = [
-    "Rows",
-    "read_clips",
-    "read_detections",
-    "read_durations",
-    "read_rows",
-    "read_strong",
-    "read_tags",
-    "read_truth",
-    "write_events",
-    "write_rows",
-]
 
 MAX_CLASSES = 1000
 MAX_CLIP_SECONDS = 24 * 3600
@@ -71,7 +61,7 @@ def read_detections(path: Path, truth: Truth) -> Events:
 def read_tags(path: Path) -> tuple[tuple[str, ...], tuple[str, ...], NDArray[np.bool_]]:
     """The clips, sorted classes and tags [clips, classes] of a weak table. A clip's rows add up."""
     rows = _named_rows(path, ["filename", "event_labels"])
-    labels = [[tag for tag in map(str.strip, cell.split(",")) if tag] for cell in rows.columns["event_labels"]]
+    labels = list(map(split_tags, rows.columns["event_labels"]))
     clips, classes = tuple(dict.fromkeys(rows.columns["filename"])), _classes(rows, labels)
     column = {name: index for index, name in enumerate(classes)}
     tags_NK = np.zeros((len(clips), len(classes)), bool)
@@ -114,16 +104,20 @@ def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[object
         file.write(text.getvalue().encode())
 
 
+def split_tags(cell: str) -> list[str]:
+    return [tag for tag in map(str.strip, re.split("[,;]", cell)) if tag]
+
+
 def spelling_key(label: str) -> str:
     """Equal for class names that differ only as a slip of the hand would make them."""
-    return "_".join(label.casefold().replace("_", " ").split())
+    return "_".join(unicodedata.normalize("NFKC", label).casefold().replace("_", " ").rstrip(".").split())
 
 
 def class_line(path: Path, name: str) -> str:
     """Where a strong or weak table first names a class."""
     rows = read_rows(path, ["event_label"])
     cells = enumerate(rows.columns["event_label"])
-    row = next(row for row, cell in cells if name in (cell, *map(str.strip, cell.split(","))))
+    row = next(row for row, cell in cells if name in (cell, *split_tags(cell)))
     return f"{path}:{rows.lines[row]}"
 
 

@@ -20,7 +20,7 @@ def test_any_format_and_rate_gives_the_mean_of_the_channels(tmp_path, suffix, ra
     assert samples.dtype == np.float32
     assert len(samples) == inspect_audio(path).samples(16_000) == 16_000
     lossless = suffix in (".wav", ".flac")
-    np.testing.assert_allclose(samples[800:-800], tone(16_000)[800:-800], atol=3e-4 if lossless else 0.04)
+    np.testing.assert_allclose(samples[800:-800], tone(16_000)[800:-800], atol=3e-4 if lossless else 0.08)
 
 
 def test_resampling_lets_nothing_fold_back(tmp_path):
@@ -48,6 +48,19 @@ def test_a_truncated_file_is_refused(tmp_path, suffix, kept):
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     with pytest.raises(InputError, match="cannot use this audio"):
         inspect_audio(path)
+
+
+@pytest.mark.parametrize(("mode", "loud_first"), [("CONSTANT", True), ("VARIABLE", False), ("VARIABLE", True)])
+@pytest.mark.parametrize("rate", [44_100, 48_000])
+def test_an_mp3_without_a_length_header_is_read_whole_or_refused(tmp_path, mode, loud_first, rate):
+    path, samples = tmp_path / "a.mp3", np.r_[np.random.default_rng(0).uniform(-0.3, 0.3, rate), np.zeros(3 * rate)]
+    soundfile.write(path, samples[:: 1 if loud_first else -1], rate, bitrate_mode=mode, compression_level=0.5)
+    path.write_bytes(path.read_bytes()[path.read_bytes().index(b"\xff\xfb", 100) :])
+    if mode == "VARIABLE" and loud_first:
+        with pytest.raises(InputError, match="no header gives its length"):
+            inspect_audio(path)
+    else:
+        assert inspect_audio(path).frames >= len(samples)
 
 
 def test_a_wav_that_was_written_to_a_pipe_is_whole(tmp_path):

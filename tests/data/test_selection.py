@@ -213,7 +213,11 @@ def test_the_check_counts_each_flaw(corpus):
     assert "only 0 of the 10 weak clips" in check_corpus(corpus.root, corpus.cache).problems[0]
     corpus.table("weak").unlink()
     assert asdict(check_corpus(corpus.root, corpus.cache).parts[0]) == {
-        **{"name": "strong", "listed": 12, "clips": 10, "hours": 5 / 3600, "events": {"Cat": 3, "Dog": 9}},
+        "name": "strong",
+        "listed": 12,
+        "clips": 10,
+        "hours": 5 / 3600,
+        "events": {"Cat": 3, "Dog": 9},
         **dict.fromkeys(["missing", "unreadable", "unlabelled", "empty_clips", "out_of_range", "dropped"], 1),
         "overlapping": 2,
         "missing_files": ("0.wav",),

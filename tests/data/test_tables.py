@@ -30,11 +30,12 @@ FORMS = {
     "mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "header case": CLEAN.replace(HEADER, "FileName\tONSET\tOffset\tEvent Label\n"),
-    "order and index": ",event_label,offset,onset,filename,p\n0,None,1.25,.5,a.wav,1\n1,,,,b.wav,\n2,NA,35e-1,2,a.wav,1\n",
+    "order and index": ",event_label,offset,onset,filename,p\n0,None,1.25,.5,a.wav,1\n1,,,,b.wav\n2,NA,35e-1,2,a.wav",
     "blank rows": CLEAN.replace("\n", "\n\n\t\t\t\n  \n"),
     "title": "Labels, second pass; final\n\n" + CLEAN,
     "spaces": CLEAN.replace("\t", " \t ").replace("\n", " \n"),
     "R's missing values": CLEAN.replace("b.wav\t\t\t", '"b.wav"\tNA\tNA\tNA'),
+    "R's row numbers": HEADER + '"1"\t"a.wav"\t0.5\t1.25\tNone\n"2"\t"b.wav"\n"3"\t"a.wav"\t2\t3.5\t"NA"',
     "trailing separators": CLEAN.replace("None\n", "None\t\t\n"),
 }
 
@@ -64,6 +65,7 @@ def test_a_table_means_the_same_however_it_was_saved(table, form):
     [
         ("a\t0\t1\tDog\n\na\t0\t1\tdog", r':4: class "dog" is "Dog" on line 2'),
         ("a\t0\t1\tDog\nb\na\t2\t1\tDog", ":4: .* ends before it starts"),
+        ("a\t0\t1\tcaf\u00e9\na\t0\t1\tcafe\u0301.", ":3: .* Spell it one way"),
         ("a\t-1\t1\tDog", ":2: .* starts before its clip"),
         ("a\t0\t160000\tDog", ":2: .* Times are in seconds"),
         ("a\t0\t1 s\tDog", ':2: offset is "1 s"'),
@@ -129,7 +131,7 @@ def test_detections_belong_to_the_truth(table):
 
 
 def test_repeated_tags_and_rows_add_up(table):
-    clips, classes, tags = read_tags(table('filename,event_labels\na,"Dog, Dog"\nb,\nc,"Cat,Dog"\na,Cat\n'))
+    clips, classes, tags = read_tags(table('filename,event_labels\na,"Dog, Dog"\nb,\nc,Cat;Dog\na,Cat\n'))
     assert (clips, classes, tags.tolist()) == (("a", "b", "c"), ("Cat", "Dog"), [[1, 1], [0, 0], [1, 1]])
 
 
