@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ablation.errors import InputError
 from ablation.models.block import Block
-from ablation.models.randomness import derive, dropout, seeded
+from ablation.models.randomness import derive, dropout, fresh_key, seeded
 from ablation.models.settings import ModelSettings
 from ablation.models.shape import MapShape, ShapeError
 
@@ -54,7 +54,7 @@ class CRNN(nn.Module):
         if x_BTF.device.type != "cpu" or not self.training:
             return self._scores(x_BTF, None)
         # One draw per pass, whatever the network holds: a module that draws numbers moves no later mask.
-        key = int(torch.randint(2**62, ()))
+        key = fresh_key()
         with seeded(key, "modules"):
             return self._scores(x_BTF, key)
 

@@ -20,7 +20,7 @@ def channels_last(block: Block, x_BCTF: Tensor, key: int | None) -> Tensor:
     """The block's equations in the layout that tensor cores read. It never waits for the device."""
     x_BCTF = x_BCTF.contiguous(memory_format=torch.channels_last)
     # Mixing first trades arithmetic for memory traffic, which pays in float32 and not on tensor cores.
-    if isinstance(block.convolution, FrequencyDynamicConvolution) and not torch.is_autocast_enabled(x_BCTF.device.type):
+    if isinstance(block.convolution, FrequencyDynamicConvolution) and not torch.is_autocast_enabled("cuda"):
         y_BCTF = block.convolution.with_mixed_kernels(x_BCTF)
     else:
         y_BCTF = block.convolution(x_BCTF)

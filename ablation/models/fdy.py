@@ -17,10 +17,10 @@ class FrequencyDynamicConvolution(nn.Module):
         self.basis_KOI33 = nn.Parameter(torch.empty(kernels, output.channels, shape.channels, 3, 3))
         reduce, score = nn.Conv1d(shape.channels, hidden, 3, padding=1, bias=False), nn.Conv1d(hidden, kernels, 1)
         self.mixer = nn.Sequential(reduce, nn.BatchNorm1d(hidden), nn.ReLU(), score)
-        for basis in self.basis_KOI33.detach():
-            nn.init.kaiming_normal_(basis)
-        for layer in (reduce, score):
-            nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
+        if not self.basis_KOI33.is_meta:  # drawing for a network without memory would import torch's compiler
+            nn.init.kaiming_normal_(self.basis_KOI33.detach().flatten(0, 1))
+            for layer in (reduce, score):
+                nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
         assert score.bias is not None
         nn.init.zeros_(score.bias)
         mixer_macs = shape.frequencies * hidden * (3 * shape.channels + kernels)

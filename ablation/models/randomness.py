@@ -17,6 +17,11 @@ def derive(*purpose: int | str) -> int:
     return int.from_bytes(hashlib.blake2b(repr(purpose).encode(), digest_size=8).digest()) >> 1
 
 
+def fresh_key() -> int:
+    """A key from torch's CPU generator."""
+    return int(torch.randint(2**62, ()))
+
+
 @contextmanager
 def seeded(*purpose: int | str) -> Iterator[None]:
     """Inside, torch's CPU generator follows from the purpose alone. Afterwards it is as it was."""

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from ablation.models.specs import (
     AttentionSpec,
@@ -24,7 +24,7 @@ _SHARED_FILES = (
     *("accelerate.py", "activation.py", "block.py", "convolution.py", "crnn.py", "cuda.py", "layers.py"),
     *("norms/batch.py", "randomness.py", "shape.py"),
     *(f"fast/{name}.py" for name in ("elementwise", "gemm", "gru", "launch", "linear", "norm", "paths", "simd")),
-    *(f"fast/{name}.py" for name in ("stage", "stage_kernels", "winograd")),
+    *(f"fast/{name}.py" for name in ("ending", "stage", "stage_kernels", "winograd")),
 )
 
 
@@ -51,6 +51,13 @@ class ModelSettings(Section):
     """Units in each direction of the GRU."""
     rnn_layers: Annotated[Count, Field(le=16)] = 2
     """Layers of the bidirectional GRU."""
+
+    @field_validator("attention", mode="before")
+    @classmethod
+    def _is_a_list(cls, value: object) -> object:
+        if isinstance(value, str | dict):
+            raise ValueError(f"A block may have several attention modules. Write a list, as [{value}].")
+        return value
 
     @model_validator(mode="after")
     def _normalise(self) -> Self:

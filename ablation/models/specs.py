@@ -1,5 +1,6 @@
 """How a study names a module: its kind, the blocks that have it, and its own settings."""
 
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -19,7 +20,8 @@ from ablation.settings import Section
 
 Count = Annotated[int, Field(ge=1, le=8192, strict=True)]
 Position = Literal["convolution", "norm", "activation"]
-ImportPath = Annotated[str, StringConstraints(pattern=r"^[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*$")]
+_IMPORT_PATH = r"^[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*$"
+ImportPath = Annotated[str, StringConstraints(pattern=_IMPORT_PATH)]
 
 _REWEIGHTING = ("attention/reweighting.py", "fast/attention.py")
 
@@ -229,6 +231,10 @@ def _reader(role: str, *kinds: str) -> Callable[[object], object]:
         if kind not in kinds and ":" not in kind:
             raise ValueError(
                 f'There is no {role} module "{kind}". {suggest(kind, kinds)} Your own is named as "module:Class".'
+            )
+        if ":" in kind and (".py:" in kind or not re.fullmatch(_IMPORT_PATH, kind)):
+            raise ValueError(
+                f'"{kind}" is no import path. Write "module:Class": the class Gate of gates.py is "gates:Gate".'
             )
         return value
 

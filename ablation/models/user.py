@@ -4,7 +4,7 @@ import copy
 import importlib
 import sysconfig
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,6 +15,18 @@ from ablation.errors import InputError, suggest
 from ablation.models.shape import MapShape
 
 
+def their_line(stack: Sequence[tuple[str, int | None]]) -> str:
+    """The words " at FILE:LINE" for the innermost of the user's calls, if they follow a call from this file."""
+    ours = max((depth for depth, (file, _) in enumerate(stack) if file == __file__), default=-1)
+    packages = sysconfig.get_path("purelib")
+    others = (f"{Path(__file__).parents[1]}/", f"{Path(torch.__file__).parent}/", "<")
+    calls = [(file, line) for file, line in stack[ours + 1 :] if not file.startswith(others)]
+    installed = [call for call in calls if call[0].startswith(packages)]
+    local = [call for call in calls if not call[0].startswith((packages, sysconfig.get_path("stdlib")))]
+    # An installed module is the first package to be called, and whatever it calls comes after it.
+    return " at {}:{}".format(*found[0]) if (found := local[-1:] or installed[:1]) else ""
+
+
 @contextmanager
 def blamed(subject: str, moment: str) -> Iterator[None]:
     """Turns whatever the user's code raises into an `InputError` that names their line."""
@@ -23,13 +35,7 @@ def blamed(subject: str, moment: str) -> Iterator[None]:
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        ours = (str(Path(__file__).parents[1]), str(Path(torch.__file__).parent), "<")
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)]
-        libraries = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib"))
-        theirs = [f for f in frames if not f.filename.startswith(libraries)]
-        if not theirs and not isinstance(error, ImportError | SyntaxError):
-            theirs = frames[1:]  # an installed module; the first frame is contextlib's
-        place = f" at {theirs[-1].filename}:{theirs[-1].lineno}" if theirs else ""
+        place = their_line([(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)])
         advice = ""
         if isinstance(error, ModuleNotFoundError):
             advice = ". Put its file beside the study, or install its package."
@@ -56,7 +62,7 @@ class UserModule(nn.Module):
     def __init__(self, path: str, block: int, shape: MapShape, output: MapShape, arguments: Mapping[str, object]):
         super().__init__()
         self.subject = f'"{path}" in block {block}'
-        self.shape, self.output = shape, output
+        self.shape, self.output, self.arguments = shape, output, repr(arguments)
         # Planning builds our own layers without memory. This one has to run.
         with torch.device("cpu"):
             constructor = _imported(path, self.subject)

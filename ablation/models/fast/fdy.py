@@ -59,8 +59,8 @@ def _convolve(
 
 @kernel
 def _learn(
-    first: int, last: int, dbases: int, dshares: int, dy: int, dy_bin: int, x: int, bases: int, shares: int, dmixed: int,
-    kernels: int, frames: int, bins: int, inputs: int, outputs: int,
+    first: int, last: int, dbases: int, dshares: int, dy: int, dy_bin: int, x: int, bases: int, shares: int,
+    dmixed: int, kernels: int, frames: int, bins: int, inputs: int, outputs: int,
 ) -> None:  # fmt: skip
     """Adds to the gradients of the bases and the shares. `dy_bin` is the distance between two bins of `dy`."""
     for clip in range(first, last):
@@ -141,8 +141,8 @@ class _Mixed(torch.autograd.Function):
         crew, dshare_BFK = Crew(clips), torch.zeros_like(share_BFK)
         dbases = crew.zeros(*packed.shape)
         crew.run(
-            _learn, dbases, dshare_BFK, dy_BFTO[:, :, added:], (frames + 2 * added) * outputs, x_BFTI, packed, share_BFK,
-            crew.scratch(_PANEL), kernels, frames, bins, inputs, outputs,
+            _learn, dbases, dshare_BFK, dy_BFTO[:, :, added:], (frames + 2 * added) * outputs, x_BFTI, packed,
+            share_BFK, crew.scratch(_PANEL), kernels, frames, bins, inputs, outputs,
         )  # fmt: skip
         return dx_BTFI, _unpacked(dbases.rows.sum(0), outputs), dshare_BFK, None
 

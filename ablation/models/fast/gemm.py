@@ -5,9 +5,8 @@ from typing import Any
 from llvmlite import binding
 from numba import cfunc, types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 
-from ablation.models.fast.launch import versioned
+from ablation.models.fast.launch import TARGET, versioned
 from ablation.models.fast.simd import (
     FLOATS,
     FUSED,
@@ -23,7 +22,7 @@ from ablation.models.fast.simd import (
 )
 
 # A tile's sums must stay in registers: 32 of 16 floats with AVX-512, and the equal of 8 elsewhere.
-_WIDE = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
+_WIDE = "+avx512f" in TARGET[2]
 _NARROW_ROWS = 8 if _WIDE else 6
 _DEPTH = 256
 

@@ -11,17 +11,24 @@ from typing import Any
 
 import numba
 import torch
+from numba.core.registry import cpu_target
 from torch import Tensor
 
 Kernel = Callable[..., None]
 
 _HERE = Path(__file__).parent
-_INLINED = (*(_HERE / name for name in ("simd.py", "elementwise.py", "gemm.py")), _HERE.parent / "randomness.py")
-_VERSION = hashlib.sha256(b"".join(file.read_bytes() for file in _INLINED)).hexdigest()[:8]
+_INLINED = ("simd.py", "elementwise.py", "ending.py", "gemm.py", "../randomness.py")
+TARGET: tuple[str, str, str] = cpu_target.target_context.codegen().magic_tuple()
+"""The platform, the CPU and its features."""
+_SOURCES = b"".join((_HERE / name).read_bytes() for name in _INLINED)
+_VERSION = hashlib.sha256(_SOURCES + repr(TARGET).encode()).hexdigest()[:8]
 
 
 def versioned(function: Kernel) -> Kernel:
-    """Numba's cache watches only a kernel's own file, so the name it is cached under vouches for the others."""
+    """Numba's cache watches only a kernel's own file, so the name it is cached under vouches for the others.
+
+    The name also keeps unlike nodes of a cluster, which may compile at the same time, out of each other's files.
+    """
     function.__qualname__ += f"_{_VERSION}"
     return function
 

@@ -150,3 +150,9 @@ def add_total(builder: Any, address: Any, value: Any) -> None:
         value = builder.fadd(value, builder.shuffle_vector(value, value, INTS([i ^ half for i in range(LANES)])))
     target = pointer(builder, address)
     builder.store(builder.fadd(builder.load(target), builder.extract_element(value, INT32(0))), target)
+
+
+@primitive(types.void)
+def prefetch(builder: Any, address: Any) -> None:
+    """Starts to bring the address into the second-level cache. Any address is safe."""
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer(builder, address), INT32(0), INT32(2), INT32(1))

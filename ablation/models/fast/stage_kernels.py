@@ -1,133 +1,108 @@
-"""Norm, activation, dropout and pooling, a few frames at a time so that they stay in cache.
+"""Norm, activation, dropout and pooling, `tile` frames at a time so that they stay in cache.
 
 `y` is the input, `z` its norm, `g` the gate's linear map of `z`, and `h` the activation. A step whose tables or
-weights are at address 0 is left out. Each kernel's range counts clips.
+weights are at address 0 is left out. Each kernel's range counts clips. While a tile's sigmoids are computed, the
+next tile is fetched.
 """
 
-from ablation.models.fast.elementwise import kept, sigmoid, step
+from ablation.models.fast.elementwise import sigmoid, step
+from ablation.models.fast.ending import Terms, emit, receive
 from ablation.models.fast.gemm import gemm
 from ablation.models.fast.launch import kernel
-from ablation.models.fast.simd import LANES, load, splat, store
+from ablation.models.fast.simd import LANES, load, prefetch, splat, store
 
 IDENTITY, RELU, CONTEXT_GATING, GLU = range(4)
-KEEP_ALL = -(2**31)  # the threshold of a mask that drops nothing
 
 
 @kernel
-def normalise(z: int, y: int, centre: int, frames: int, row: int) -> None:
-    for i in range(0, row, LANES):
-        n = row - i
-        mean, scale, shift = load(centre + i, n), load(centre + row + i, n), load(centre + 2 * row + i, n)
-        for at in range(i, frames * row, row):
-            store(z + at, (load(y + at, n) - mean) * scale + shift, n)
+def _normalise(z: int, y: int, centre: int, frames: int, row: int) -> None:
+    for t in range(frames):
+        for i in range(0, row, LANES):
+            n, at = row - i, t * row + i
+            centred = load(y + at, n) - load(centre + i, n)
+            store(z + at, centred * load(centre + row + i, n) + load(centre + 2 * row + i, n), n)
 
 
 @kernel
 def forward(
-    first: int, last: int, out: int, gates: int, y: int, weight: int, bias: int, scratch: int, tables: int, table: int,
-    activation: int, start: int, salt: int, threshold: int, gain: float,
-    tile: int, frames: int, bins: int, channels: int, pool_t: int, pool_f: int,
+    first: int, last: int, out: int, gates: int, y: int, scratch: int,
+    tables: int, table: int, activation: int, weight: int, bias: int, tile: int, terms: Terms,
 ) -> None:  # fmt: skip
-    """Writes `out`, and `gates` unless it is 0. `weight` is (inputs, outputs)."""
-    row, out_frames, out_bins = bins * channels, frames // pool_t, bins // pool_f
-    total, zero, factor = scratch + 2 * tile * row, splat(0), splat(gain)
+    """Writes `out`, and `g` to `gates` unless that is 0. `weight` is (inputs, outputs)."""
+    frames, bins, channels = terms[:3]
+    row = bins * channels
+    span = tile * row
     for clip in range(first, last):
         for begin in range(0, frames, tile):
             count, at = min(tile, frames - begin), (clip * frames + begin) * row
-            z, g = scratch if tables else y + at, gates + at if gates else scratch + tile * row
+            z, g = scratch if tables else y + at, gates + at if gates else scratch + span
             if tables:
-                normalise(z, y + at, tables + clip * table, count, row)
+                _normalise(z, y + at, tables + clip * table, count, row)
             if weight:
                 gemm(g, channels, bias, 0, z, channels, 1, weight, channels, count * bins, channels, channels)
-            for t in range(begin, begin + count):
-                here, phase = (t - begin) * row, t % pool_t
-                for i in range(0, row, LANES):
-                    n = row - i
-                    h = load(z + here + i, n)
-                    if activation == CONTEXT_GATING:
-                        h *= sigmoid(load(g + here + i, n))
-                    elif activation == GLU:
-                        h = load(g + here + i, n) * sigmoid(h)
-                    elif activation == RELU:
-                        h *= step(h)
-                    if threshold != KEEP_ALL:
-                        h *= kept(start + at + here + i, salt, threshold)
-                    store(total + i, h + load(total + i, n) if phase else h, n)
-                if phase == pool_t - 1:
-                    target = out + (clip * out_frames + t // pool_t) * out_bins * channels
-                    for c in range(0, channels, LANES):
-                        n = channels - c
-                        for f in range(out_bins):
-                            source, h = total + f * pool_f * channels + c, zero
-                            if pool_f == 2:  # nearly every block's, and much faster than a loop of two
-                                h = load(source, n) + load(source + channels, n)
-                            else:
-                                for j in range(pool_f):
-                                    h += load(source + j * channels, n)
-                            store(target + f * channels + c, h * factor, n)
+            for i in range(0, count * row, LANES):
+                prefetch(y + at + span + i)
+                n = count * row - i
+                h = load(z + i, n)
+                if activation == CONTEXT_GATING:
+                    h *= sigmoid(load(g + i, n))
+                elif activation == GLU:
+                    h = load(g + i, n) * sigmoid(h)
+                elif activation == RELU:
+                    h *= step(h)
+                store(scratch + i, h, n)
+            for t in range(count):
+                emit(out, scratch + t * row, scratch + 2 * span, clip, begin + t, terms)
 
 
 @kernel
 def backward(
-    first: int, last: int, dz: int, sums: int, dweight: int, dout: int,
-    gates: int, y: int, weight: int, scratch: int, tables: int, table: int,
-    activation: int, start: int, salt: int, threshold: int, gain: float,
-    tile: int, frames: int, bins: int, channels: int, pool_t: int, pool_f: int,
+    first: int, last: int, dz: int, sums: int, dweight: int, dout: int, gates: int, y: int, scratch: int,
+    transposed: int, tables: int, table: int, activation: int, weight: int, bias: int, tile: int, terms: Terms,
 ) -> None:  # fmt: skip
     """Writes `dz`, and adds to `dweight` and to each clip's sums over time of `dz`, `dz * (y - centre)` and `dg`.
 
-    `weight` is (outputs, inputs).
+    Without `gates`, `g` is computed again. `transposed` and `dweight` are (outputs, inputs).
     """
-    row, out_frames, out_bins = bins * channels, frames // pool_t, bins // pool_f
-    dg, spread, zero, one, factor = scratch + tile * row, scratch + 2 * tile * row, splat(0), splat(1), splat(gain)
-    for i in range(0, row, LANES):
-        store(spread + i, zero, row - i)  # bins that pooling leaves over stay 0
+    frames, bins, channels = terms[:3]
+    row = bins * channels
+    span = tile * row
+    dg, d, spread, one = scratch + span, scratch + 2 * span, scratch + 3 * span, splat(1)
     for clip in range(first, last):
         own, centre = sums + clip * 3 * row, tables + clip * table
         for begin in range(0, frames, tile):
             count, at = min(tile, frames - begin), (clip * frames + begin) * row
-            z = scratch if tables else y + at
+            z, g, rows = scratch if tables else y + at, gates + at if gates else dg, count * bins
             if tables:
-                normalise(z, y + at, centre, count, row)
-            for t in range(begin, begin + count):
-                here = (t - begin) * row
-                if t % pool_t == 0:
-                    source = dout + (clip * out_frames + t // pool_t) * out_bins * channels
-                    for j in range(pool_f):
-                        for c in range(0, channels, LANES):
-                            n = channels - c
-                            for f in range(out_bins):
-                                d = load(source + f * channels + c, n) * factor if t < out_frames * pool_t else zero
-                                store(spread + (f * pool_f + j) * channels + c, d, n)
-                for i in range(0, row, LANES):
-                    n = row - i
-                    d = load(spread + i, n)
-                    if threshold != KEEP_ALL:
-                        d *= kept(start + at + here + i, salt, threshold)
-                    if activation == RELU:
-                        d *= step(load(z + here + i, n))
-                    elif activation != IDENTITY:
-                        passed, logit = load(z + here + i, n), load(gates + at + here + i, n)
-                        if activation == GLU:
-                            passed, logit = logit, passed
-                        opening = sigmoid(logit)
-                        d_passed = d * opening
-                        d_logit = d_passed * passed * (one - opening)
-                        d, d_gate = (d_logit, d_passed) if activation == GLU else (d_passed, d_logit)
-                        store(dg + here + i, d_gate, n)
-                        store(own + 2 * row + i, load(own + 2 * row + i, n) + d_gate, n)
-                    store(dz + at + here + i, d, n)
+                _normalise(z, y + at, centre, count, row)
+            if weight and not gates:
+                gemm(g, channels, bias, 0, z, channels, 1, weight, channels, rows, channels, channels)
+            for t in range(count):
+                receive(d + t * row, dout, spread, clip, begin + t, terms)
+            # Both gates are `passed * sigmoid(logit)`.
+            passed, logit, d_passed, d_logit = (g, z, dg, d) if activation == GLU else (z, g, d, dg)
+            for i in range(0, count * row if activation != IDENTITY else 0, LANES):
+                prefetch(y + at + span + i)
+                prefetch(dz + at + i)
+                n = count * row - i
+                if activation == RELU:
+                    store(d + i, load(d + i, n) * step(load(z + i, n)), n)
+                    continue
+                value, opening = load(passed + i, n), sigmoid(load(logit + i, n))
+                gradient = load(d + i, n) * opening
+                store(d_passed + i, gradient, n)
+                store(d_logit + i, gradient * value * (one - opening), n)
             if weight:
-                rows = count * bins
-                gemm(dz + at, channels, dz + at, channels, dg, channels, 1, weight, channels, rows, channels, channels)
+                gemm(d, channels, d, channels, dg, channels, 1, transposed, channels, rows, channels, channels)
                 gemm(dweight, channels, dweight, channels, dg, 1, channels, z, channels, channels, channels, rows)
-            if tables:
+            for t in range(count):
                 for i in range(0, row, LANES):
-                    n = row - i
-                    mean, total, products = load(centre + i, n), load(own + i, n), load(own + row + i, n)
-                    for place in range(at + i, at + count * row, row):
-                        d = load(dz + place, n)
-                        total += d
-                        products += d * (load(y + place, n) - mean)
-                    store(own + i, total, n)
-                    store(own + row + i, products, n)
+                    n, here = row - i, t * row + i
+                    value = load(d + here, n)
+                    store(dz + at + here, value, n)
+                    if tables:
+                        centred = load(y + at + here, n) - load(centre + i, n)
+                        store(own + i, load(own + i, n) + value, n)
+                        store(own + row + i, load(own + row + i, n) + value * centred, n)
+                    if weight:
+                        store(own + 2 * row + i, load(own + 2 * row + i, n) + load(dg + here, n), n)
