@@ -56,9 +56,8 @@ def connect(location: Location) -> "MlflowClient":
             _follow_move(file, artifacts)
         os.chdir(file.parent)  # not every path survives as a URI
         uri = f"sqlite:///{file.name}"
-    # A pooled connection would go on writing to a file that has been deleted or replaced.
-    SqlAlchemyStore._get_or_create_engine(uri).dispose()
-    SqlAlchemyStore(uri, artifacts)  # the client alone would name ./mlruns as a new database's artifact folder
+    store = SqlAlchemyStore(uri, artifacts)  # the client alone would give a new database ./mlruns for its artifacts
+    store.engine.dispose()  # a pooled connection would hold on to a file that has been deleted or replaced
     return MlflowClient(uri)
 
 

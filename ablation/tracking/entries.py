@@ -105,6 +105,15 @@ def token_of(folder: RunFolder) -> str:
     return str((folder.description() or {}).get("token", ""))
 
 
+def superseded_folders(workdir: Workdir) -> dict[str, Path]:
+    """Where each training went that gave way to a new one, by its token."""
+    folders = {}
+    for description in workdir.superseded.rglob("run.json"):
+        with suppress(AblationError):
+            folders[token_of(RunFolder(description.parent))] = description.parent
+    return folders
+
+
 def status_of(folder: RunFolder) -> str:
     state = folder.state()
     return "FAILED" if state == "done" and folder.failure() else STATUS[state]  # scoring can fail after training

@@ -1,8 +1,10 @@
 """One MLflow experiment, and which of its runs mirrors which entry."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import Run, ViewType
@@ -10,7 +12,7 @@ from mlflow.entities import Run, ViewType
 from ablation.errors import AblationError
 from ablation.files import digest
 from ablation.tracking import names, writing
-from ablation.tracking.entries import Content, Entry, Listing, report_key, status_of, token_of
+from ablation.tracking.entries import Content, Entry, Listing, report_key, status_of, superseded_folders, token_of
 from ablation.tracking.location import Location
 
 ORIGIN = "mlflow.ablation.origin"
@@ -22,6 +24,7 @@ PARENT_KEY = "mlflow.ablation.parent"
 PARENT = "mlflow.parentRunId"
 NOTE = "mlflow.note.content"
 OUR_NOTE = "mlflow.ablation.note"
+SUPERSEDED = " (superseded)"
 PAGE = 200
 
 
@@ -77,9 +80,10 @@ class Experiment:
                 self._mirror(entry, audit)
             except AblationError as error:
                 listing.problems.append(str(error))
+        superseded = cache(partial(superseded_folders, self.workdir))
         for key in self.runs.keys() - {entry.key for entry in listing.entries}:
             with suppress(AblationError):
-                self._retire(self.runs[key])
+                self._retire(self.runs[key], superseded)
         self._describe(listing)
 
     def _search(self) -> Iterator[Known]:
@@ -133,7 +137,7 @@ class Experiment:
             started = started or run.info.start_time
         return self.client.create_run(self.id, started, tags, writing.run_name(content.name))
 
-    def _retire(self, run: Known) -> None:
+    def _retire(self, run: Known, superseded: Callable[[], Mapping[str, Path]]) -> None:
         """A run that no record lists any more stays, but must not pass for a current or a running one."""
         if run.deleted:
             return
@@ -144,12 +148,10 @@ class Experiment:
             folder = self.workdir.run(run.tags["run_id"])
             if token_of(folder) == run.tags["token"]:
                 status = status_of(folder) if folder.records else status
-            elif folder.records and not run.tags["superseded"]:
-                found = self.client.get_run(run.id)
-                name = found.info.run_name.removesuffix(" (superseded)")
-                self.client.update_run(run.id, name=writing.run_name(f"{name} (superseded)"))
-                # The tag is listed as ours, so that it goes if the old folder is ever put back.
-                tags |= writing.claim(found, {"run_folder": str(self.workdir.superseded), "superseded": "true"})
+            elif not run.tags["superseded"]:
+                moved = superseded().get(run.tags["token"])
+                if moved or folder.records:
+                    tags |= self._supersede(run, str(moved or "deleted"))
         if status != run.status:
             writing.set_status(self.client, run.id, status)
             run.status = status
@@ -158,11 +160,18 @@ class Experiment:
                 self.client.set_tag(run.id, name, value)
                 run.tags[name] = value
 
+    def _supersede(self, run: Known, folder: str) -> dict[str, str]:
+        found = self.client.get_run(run.id)
+        name = found.info.run_name.removesuffix(SUPERSEDED) + SUPERSEDED
+        self.client.update_run(run.id, name=writing.run_name(name))
+        # Claimed, so that the mark goes again if the old folder is ever put back.
+        return writing.claim(found, {"run_folder": folder, "superseded": "true"})
+
     def _describe(self, listing: Listing) -> None:
         tags = names.texts(listing.study.tags)
         note = names.shortened(names.literal(listing.study.description), names.VALUE_LENGTH - 200)
         if report := self.runs.get(report_key(listing.study)):
-            note = f"[Open the report](#/experiments/{self.id}/runs/{report.id}/artifacts/report.html)\n\n{note}"
+            note = f"[Open the report](#/experiments/{self.id}/runs/{report.id}/artifacts/report.html) {note}"
         present = self.tags.get(NOTE, "")
         users = present and digest(present) not in self.tags.get(OUR_NOTE, "")
         if note != present and not users:

@@ -122,15 +122,6 @@ def last_pass(follower: Follower, audit: bool) -> int:
         return follower.make_pass(full=True, audit=audit)
 
 
-def explain(error: BaseException, location: Location) -> str:
-    if isinstance(error, AblationError):
-        return str(error)
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    words = " ".join(location.redacted(str(error)).split())
-    return f"{words[:300].rstrip('.')} ({type(error).__name__})."
-
-
 def _listen(finish: threading.Event) -> None:
     if not os.read(0, 1):
         time.sleep(ORPHAN_SECONDS[0])
@@ -158,7 +149,7 @@ def main(root: str, mode: str, name: str = "") -> dict[str, Any]:
             except AblationError as error:  # one study's damaged folder need not hold up the others
                 problems.append(str(error))
     except Exception as error:
-        problems.append(explain(error, location))
+        problems.append(location.explain(error))
     return {"runs": runs, "problem": problems[0] if problems else None}
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from ablation.errors import InputError
+from ablation.errors import AblationError, InputError
 from ablation.runs.workdir import Workdir
 
 DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
@@ -45,8 +45,10 @@ class Location:
     def __str__(self) -> str:
         if self.file:
             return str(self.file)
-        scheme, separator, rest = self.uri.partition("://")
-        return (scheme + separator if separator else "") + re.split("[?#;]", (rest or scheme).rpartition("@")[2])[0]
+        scheme, separator, rest = self.uri.partition("://") if "://" in self.uri else ("", "", self.uri)
+        if re.search("[?;].*@", rest):
+            return scheme + separator  # either side of this @ could be a password
+        return scheme + separator + re.split("[?#;]", rest.rpartition("@")[2])[0]
 
     def check(self) -> None:
         if self.file or self.uri.startswith("databricks"):
@@ -60,9 +62,19 @@ class Location:
             # The user name would be taken for the host, and the password sent there.
             raise InputError("MLFLOW_TRACKING_URI has /, ? or # before its @. Percent-encode the password.")
 
+    def explain(self, error: BaseException) -> str:
+        """The first cause of an error, in a sentence that is safe to show."""
+        if isinstance(error, AblationError):
+            return str(error)
+        while cause := error.__cause__ or error.__context__:
+            error = cause
+        words = " ".join(self.redacted(str(error)).split())
+        return f"{words[:300].rstrip('.')} ({type(error).__name__})."
+
     def redacted(self, text: str) -> str:
         """A library's message, less every piece of the credentials that it may have quoted."""
-        credentials, _, rest = ("" if self.file else self.uri.partition("://")[2]).rpartition("@")
+        rest = "" if self.file else self.uri.partition("://")[2]
+        credentials = rest.rpartition("@")[0]
         secrets = [credentials, *re.split("[:@/?#]", credentials), *re.findall("[?&;][^=]*=([^&;]*)", rest)]
         secrets += [os.environ.get(name, "") for name in SECRET_VARIABLES]
         spellings = {form for secret in secrets if secret for form in (secret, unquote(secret), quote(secret))}

@@ -12,6 +12,8 @@ from ablation.errors import AblationError
 from ablation.files import digest, read_json, write_json
 from ablation.runs.workdir import Workdir
 
+REPORT_FILES = ("report.*", "results.json", "table.*", "figures/*")
+
 
 @dataclass(frozen=True)
 class RunRecord:
@@ -103,9 +105,9 @@ def records_folder(workdir: Workdir, experiment: str) -> Path:
 
 
 def report_files(folder: Path) -> dict[str, Path]:
-    """A report's files, by their path within it."""
-    names = (path.relative_to(folder) for path in sorted(folder.rglob("[!.]*")) if path.is_file())
-    return {name.as_posix(): folder / name for name in names}
+    """A report's files, by their path within it. Whatever else the user keeps there is not ours to upload."""
+    paths = sorted(path for pattern in REPORT_FILES for path in folder.glob(pattern) if path.is_file())
+    return {path.relative_to(folder).as_posix(): path for path in paths}
 
 
 def report_digest(folder: Path) -> str:
