@@ -114,8 +114,8 @@ def preload() -> Work:
     from ablation.runs import provenance
     from ablation.training.worker import work
 
-    # An optimiser and a network import these at first use. The second also sets up numba, most of a tiny run's time.
-    for module in ("torch._dynamo", "ablation.models.fast.paths"):
+    # An optimiser and a network import these at first use. Setting up numba alone is most of a tiny run's time.
+    for module in ("torch._dynamo", "ablation.models.fast.paths", "ablation.models.cuda"):
         importlib.import_module(module)
     provenance.commit()
     provenance.versions()

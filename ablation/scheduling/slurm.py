@@ -20,7 +20,7 @@ from ablation.scheduling.settings import Resources
 from ablation.scheduling.snapshot import take_snapshot
 
 COMMANDS = ("sbatch", "squeue", "scancel", "scontrol", "srun", "flock")
-LOOK_SECONDS = (1.0, 30.0)  # the controller is asked less and less often while nothing changes
+LOOK_SECONDS = (2.0, 30.0)  # the controller is asked less and less often while nothing changes
 FILE_LAG_SECONDS = 90.0  # NFS may hide a node's new files from us for a minute
 FULL_DISK_BYTES = 2**20
 REFUSALS = 5
@@ -130,7 +130,7 @@ class SlurmEngine:
         if len(self._events) > told:
             self._changed_at = now
         shortest, longest = LOOK_SECONDS
-        self._look_due = now + min(longest, max(shortest * 2 ** min(self._errors, 5), (now - self._changed_at) / 20))
+        self._look_due = now + min(longest, max(shortest * 2 ** min(self._errors, 5), (now - self._changed_at) / 10))
 
     def _follow(self, queue: Sequence[Submission]) -> list[Task]:
         """Returns the tasks that need a job."""
