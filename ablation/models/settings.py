@@ -37,9 +37,9 @@ class ModelSettings(Section):
     """Each convolution's padding in time: one number, or one per block. In frequency it is always 1."""
     pooling: tuple[tuple[Count, Count], ...] = ((2, 2), (2, 2), (1, 2), (1, 2), (1, 2), (1, 2), (1, 2))
     """Each block's average pooling, as [time, frequency]."""
-    convolution: ConvolutionSpec = Field(default="plain", validate_default=True)  # type: ignore[assignment]
+    convolution: ConvolutionSpec = Field(default="plain", validate_default=True)
     """`plain`, `fdy`, or your own as "module:Class"."""
-    norm: NormSpec = Field(default="batch", validate_default=True)  # type: ignore[assignment]
+    norm: NormSpec = Field(default="batch", validate_default=True)
     """`batch`, `group`, `instance`, `ssn`, or your own as "module:Class"."""
     activation: Literal["context_gating", "glu", "relu"] = "context_gating"
     """`x * sigmoid(Linear(x))`, `Linear(x) * sigmoid(x)` or `max(x, 0)`."""

@@ -9,7 +9,7 @@ from ablation.models.fast.simd import FLOATS, FUSED, INT32, INTS, LANES, VECTOR,
 from ablation.models.randomness import MULTIPLIERS
 
 # 2**x on [-0.5, 0.5], to float32's precision.
-_POWER_OF_TWO = Chebyshev.interpolate(lambda x: 2**x, 6, (-0.5, 0.5)).convert(kind=Polynomial).coef.tolist()
+_POWER_OF_TWO: Any = Chebyshev.interpolate(lambda x: 2**x, 6, (-0.5, 0.5)).convert(kind=Polynomial).coef.tolist()
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float's low bits
 _LARGEST_POWER = 60  # smaller sigmoids would only breed subnormal numbers, which are slow
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from llvmlite import binding
+from llvmlite import binding  # type: ignore[import-untyped]
 from numba import cfunc, types
 from numba.core import cgutils
 

@@ -60,10 +60,10 @@ class Crew:
         self.items, self.threads = items, max(1, min(items, torch.get_num_threads()))
 
     def scratch(self, size: int) -> Private:
-        return Private(torch.empty(self.threads, -(-size // 16) * 16))
+        return Private(torch.empty(self.threads, -(-size // 16) * 16, dtype=torch.float32, device="cpu"))
 
     def zeros(self, *shape: int) -> Private:
-        return Private(torch.zeros(self.threads, *shape))
+        return Private(torch.zeros(self.threads, *shape, dtype=torch.float32, device="cpu"))
 
     def run(self, function: Kernel, *arguments: Any) -> None:
         """Calls `function(first, last, *arguments)` once per thread. A tensor becomes its address, and None 0."""

@@ -1,5 +1,7 @@
 """A block and the GRU, put together from kernels. Maps are channels-last throughout."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -24,7 +26,7 @@ from ablation.models.user import UserModule
 
 def _suits_kernels(x: Tensor) -> bool:
     """An accelerated network may since have been moved, cast or put under a tracer, which cannot see into kernels."""
-    traced = torch.compiler.is_compiling() or torch.jit.is_tracing()
+    traced = torch.compiler.is_compiling() or torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]
     return x.is_cpu and x.dtype is torch.float32 and len(x) > 0 and not traced and not torch.is_autocast_enabled("cpu")
 
 
@@ -43,13 +45,13 @@ def block_path(block: Block, x_BCTF: Tensor, key: int | None) -> Tensor:
     else:
         x_BTFC = _applied(block.convolution, x_BTFC)
     ending = _ending(block.dropout if block.training else 0.0, key, block.pooling)
-    *layers, last = *block.after_convolution, block.norm, *block.after_norm, block.activation, *block.after_activation
-    for layer in (*layers, last):
+    layers = [*block.after_convolution, block.norm, *block.after_norm, block.activation, *block.after_activation]
+    for layer in layers:
         if isinstance(layer, nn.BatchNorm2d | nn.GroupNorm):
             stage.norm = layer
         elif layer is block.activation:
             stage.activation = layer
-        elif layer is last and isinstance(layer, Reweighting):
+        elif layer is layers[-1] and isinstance(layer, Reweighting):
             return reweighted(layer, stage(x_BTFC, Ending()), ending).movedim(3, 1)
         else:
             x_BTFC, stage = _applied(layer, stage(x_BTFC, Ending())), Stage()
@@ -79,12 +81,10 @@ def _applied(layer: nn.Module, x_BTFC: Tensor) -> Tensor:
 
 
 def _convolved(layer: Convolution, x_BTFC: Tensor, cancelled: bool) -> Tensor:
-    y_BTFO: Tensor
     if layer.in_channels > 1:
-        y_BTFO = Winograd.apply(x_BTFC, layer.weight, layer.bias, layer.time_padding, cancelled)
-        return y_BTFO
+        return cast(Tensor, Winograd.apply(x_BTFC, layer.weight, layer.bias, layer.time_padding, cancelled))
     # One input channel leaves Winograd's products nothing to sum over, so the nine taps are the inputs of a Linear.
     x_BTF = functional.pad(x_BTFC.squeeze(3), (1, 1, layer.time_padding, layer.time_padding))
     taps_33BTF = x_BTF.unfold(1, 3, 1).unfold(2, 3, 1).permute(3, 4, 0, 1, 2)
-    y_BTFO = Linear.apply(taps_33BTF.reshape(9, -1).T, layer.weight.flatten(1), layer.bias, cancelled)
-    return y_BTFO.view(*taps_33BTF.shape[2:], -1)
+    y_NO: Tensor = Linear.apply(taps_33BTF.reshape(9, -1).T, layer.weight.flatten(1), layer.bias, cancelled)
+    return y_NO.view(*taps_33BTF.shape[2:], -1)

@@ -101,9 +101,8 @@ def _transform(matrix: NDArray[np.float64]) -> Any:
     return primitive(types.void)(transform)
 
 
-_from_input, _from_output, _to_output = map(
-    _transform, (np.linalg.inv(_evaluation(6)).T, _evaluation(4), _evaluation(4).T)
-)
+_from_input = _transform(np.linalg.inv(_evaluation(6)).T.astype(np.float64))
+_from_output, _to_output = _transform(_evaluation(4)), _transform(_evaluation(4).T)
 _FROM_KERNEL_36x9 = torch.from_numpy(np.kron(_evaluation(3), _evaluation(3))).float()
 
 
