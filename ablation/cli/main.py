@@ -6,7 +6,7 @@ import sys
 
 from typer import Typer
 
-from ablation.cli import studies, tools
+from ablation.cli import networks, studies, tools
 from ablation.errors import AblationError
 
 app = Typer(
@@ -19,6 +19,7 @@ app = Typer(
 )
 for command in (
     *(studies.run, studies.plan, studies.status, studies.report, studies.logs, studies.cancel, studies.bench),
+    *(networks.predict, networks.export),
     *(tools.score, tools.ui, tools.sync, tools.clean),
 ):
     app.command()(command)
