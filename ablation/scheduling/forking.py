@@ -19,7 +19,7 @@ from multiprocessing.connection import Connection, wait
 from typing import NoReturn
 
 from ablation.runs.job import Job, Outcome
-from ablation.scheduling.forkserver import Exit, Start, Stop
+from ablation.scheduling.forkserver import HARMLESS_GPU_CHECK, Exit, Start, Stop
 
 PR_SET_PDEATHSIG = 1  # from linux/prctl.h
 
@@ -96,6 +96,7 @@ class Server:
                 ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
             faulthandler.enable(2)  # the log then shows where a worker crashed or hung
             faulthandler.register(signal.SIGUSR1, 2, chain=True)
+            del os.environ[HARMLESS_GPU_CHECK]
             if start.gpu:
                 os.environ["CUDA_VISIBLE_DEVICES"] = start.gpu
             if os.getppid() == server:

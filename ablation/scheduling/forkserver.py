@@ -19,6 +19,7 @@ TRACKING_VARIABLES = ("MLFLOW_", "DATABRICKS_")  # these may hold credentials, a
 
 # A pool of threads does not survive a fork. Each worker sets torch's count for itself afterwards.
 THREAD_VARIABLES = ("OMP", "MKL", "OPENBLAS", "NUMEXPR", "NUMBA")
+HARMLESS_GPU_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"  # an import that looks for a GPU must not start CUDA
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class ForkServer:
         environment = {name: value for name, value in os.environ.items() if name not in private}
         environment |= {f"{library}_NUM_THREADS": "1" for library in THREAD_VARIABLES}
         environment["PYTHONPATH"] = os.pathsep.join(entry or os.curdir for entry in map(str, sys.path))
-        environment["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # an import that looks for a GPU must not start CUDA
+        environment[HARMLESS_GPU_CHECK] = "1"
         with far_end:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "ablation.scheduling.forking", str(far_end.fileno()), str(grace_seconds)],

@@ -31,7 +31,7 @@ class _ArrayExecutor(submitit.SlurmExecutor):
 
     prefix: Sequence[str] = ()
 
-    def submit_array(self, command: str, size: int) -> int:
+    def submit_tasks(self, command: str, size: int) -> int:
         self.parameters["map_count"] = size
         return int(self._submit_command(command).job_id)
 
@@ -83,7 +83,7 @@ def submit_batch(
     executor.prefix = ["flock", str(ledger.sbatch_lock), "env", *hidden]
     command = [sys.executable, "-P", "-u", "-m", "ablation.scheduling.allocation", str(batch.path), ledger.job_name]
     try:
-        return executor.submit_array(f"exec {shlex.join(command)}", len(batch.runs))
+        return executor.submit_tasks(f"exec {shlex.join(command)}", len(batch.runs))
     except FailedJobError as error:
         raise RefusedError(
             f"Slurm refused the jobs:\n{str(error).strip()}\n"

@@ -240,9 +240,8 @@ def cancel(workdir: Workdir, study: str) -> tuple[int, int]:
 
 
 def queued(workdir: Workdir) -> set[str]:
-    """The runs that wait or run in Slurm, as far as it answers. A folder that never used Slurm does not ask it."""
+    """The runs that wait or run in Slurm. Raises `SlurmError` if the folder has used Slurm and squeue fails."""
     ledger = Ledger(workdir.slurm)
-    with suppress(squeue.SlurmError):
-        if ledger.is_used:
-            return {submission.run for submission in ledger.submissions() if submission.entry.is_live}
-    return set()
+    if not ledger.is_used or not shutil.which("squeue"):
+        return set()
+    return {submission.run for submission in ledger.submissions() if submission.entry.is_live}

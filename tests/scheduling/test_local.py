@@ -9,6 +9,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
+from ablation.errors import AblationError
 from ablation.scheduling.local import LocalEngine
 from ablation.scheduling.settings import Resources
 from tests.scheduling.bench import Bench, Diary, is_alive, scores, wait_for
@@ -193,3 +194,14 @@ def test_no_worker_outlives_its_coordinator(bench, tmp_path, number):
     assert not any(map(is_alive, pids))
     assert "Stopped at step" in jobs[0].folder.log.read_text()
     assert [job.folder.state() for job in jobs] == ["pending", "pending"]
+
+
+def test_a_broken_installation_is_one_error_and_fails_no_run(bench, tmp_path, monkeypatch):
+    job = bench.job("run")
+    (tmp_path / "torch.py").write_text("raise ImportError")
+    monkeypatch.syspath_prepend(tmp_path)
+    with LocalEngine(Resources(), 1) as engine:
+        engine.submit([job])
+        with pytest.raises(AblationError, match="while it loaded its libraries"):
+            Diary(engine).finish()
+    assert job.folder.state() == "pending"

@@ -135,6 +135,8 @@ def test_a_failing_squeue_is_not_an_empty_queue(bench, tmp_path, fake_command):
     diary.until(lambda: diary.about("Socket timed out"))
     with pytest.raises(InputError, match="Socket timed out"):
         engine_for(bench).submit([bench.job("run")])
+    with pytest.raises(AblationError, match="Socket timed out"):
+        queued(bench.workdir)
     (tmp_path / "bin" / "squeue").unlink()
     diary.until(lambda: diary.about("PartitionDown"))
     assert (queue(), diary.ended) == (before, {})
@@ -165,3 +167,11 @@ def test_settings_reach_slurm(bench, monkeypatch):
     assert queued(bench.workdir) == {"run"}
     monkeypatch.delenv("SQUEUE_PARTITION")
     assert queue("%P %a %C %l %y") == ["closed lab 2 1-02:30:00 7"]
+
+
+def test_a_run_that_gets_nowhere_in_its_time_is_not_requeued_for_ever(bench):
+    engine = engine_for(bench, retries=0)
+    engine.submit([bench.job("stuck", "hang")])
+    wait_for(lambda: bench.starts("stuck"))
+    slurm("scancel", "--batch", "--signal=USR2", *queue())
+    assert "Raise resources.slurm.time" in Diary(engine).finish().ended["stuck"].cause
