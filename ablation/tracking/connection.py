@@ -45,8 +45,6 @@ def connect(location: Location) -> "MlflowClient":
 
     if location.artifacts is None:
         return MlflowClient(location.uri)
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
     uri, artifacts = location.uri, location.artifacts.as_uri()
     if file := location.file:
         with FileLock(file.with_name(f".{file.name}.lock")):
@@ -56,14 +54,20 @@ def connect(location: Location) -> "MlflowClient":
             _follow_move(file, artifacts)
         os.chdir(file.parent)  # not every path survives as a URI
         uri = f"sqlite:///{file.name}"
-    store = SqlAlchemyStore(uri, artifacts)  # the client alone would give a new database ./mlruns for its artifacts
-    store.engine.dispose()  # a pooled connection would hold on to a file that has been deleted or replaced
+    _prepare(uri, artifacts)
     return MlflowClient(uri)
+
+
+def _prepare(uri: str, artifacts: str) -> None:
+    """Give a database its tables. The client would do so too, but with ./mlruns for the artifacts."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    store = SqlAlchemyStore(uri, artifacts)  # type: ignore[no-untyped-call]
+    store.engine.dispose()  # a pooled connection would hold on to a file that has been deleted or replaced
 
 
 def _create(file: Path, artifacts: str) -> None:
     """MLflow's migrations cannot be interrupted and wait for the disk at every step, so they run on a scratch file."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
     from sqlalchemy import Engine, event
 
     def hurry(connection: sqlite3.Connection, _: object) -> None:
@@ -73,7 +77,7 @@ def _create(file: Path, artifacts: str) -> None:
         scratch = Path(folder) / "mlflow.db"
         event.listen(Engine, "connect", hurry)
         try:
-            SqlAlchemyStore(f"sqlite:///{scratch}", artifacts).engine.dispose()
+            _prepare(f"sqlite:///{scratch}", artifacts)
         finally:
             event.remove(Engine, "connect", hurry)
         Path(f"{file}-journal").unlink(missing_ok=True)  # that of a deleted store would be rolled back into this one

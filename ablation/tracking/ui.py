@@ -5,6 +5,8 @@ import logging
 import os
 import socket
 import sys
+import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ablation.errors import AblationError, InputError
@@ -13,13 +15,13 @@ from ablation.tracking.location import PRIVATE, Location
 from ablation.tracking.mirror import sync
 
 if TYPE_CHECKING:
-    from starlette.types import ASGIApp
+    from starlette.applications import Starlette
 
 HOST = "127.0.0.1"
 LIGHT = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
 
 # The UI keeps these choices in the browser, and by default opens on its pages for language models, beside a chat.
-FIRST_VISIT = b"""<script>
+FIRST_VISIT = """<script>
 localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
 localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = "true";
 </script>"""
@@ -60,11 +62,12 @@ def _listen(port: int) -> socket.socket:
         raise InputError(f"Cannot listen on port {port}: {reason}. Choose another with --port.") from None
 
 
-def _app(location: Location, artifacts: str) -> "ASGIApp":
+def _app(location: Location, artifacts: str) -> "Starlette":
     """What `mlflow server` runs in each of its workers, without the processes around them."""
     uri = f"sqlite:///{location.file.name}" if location.file else location.uri
     os.environ.update(PRIVATE | LIGHT, MLFLOW_TRACKING_URI=uri)
-    logging.disable(logging.WARNING if location.file else logging.CRITICAL)  # errors may quote a database's password
+    logging.disable()  # MLflow logs errors in ordinary use, and they may quote a database's password
+    warnings.filterwarnings("ignore", message="starlette.middleware.wsgi is deprecated")  # MLflow's own affair
 
     import flask
     import uvicorn  # noqa: F401  # MLflow checks Host and Origin headers only where it finds a server imported
@@ -81,13 +84,13 @@ def _app(location: Location, artifacts: str) -> "ASGIApp":
         raise AblationError(f"MLflow cannot open {location}: {location.explain(error)}") from None
 
     @server.app.before_request
-    def first_page() -> bytes | None:
+    def first_page() -> str | None:
         if flask.request.path != "/":
             return None
-        with server.app.open_resource(f"{server.app.static_folder}/index.html") as page:
-            return page.read().replace(b"<head>", b"<head>" + FIRST_VISIT, 1)
+        page = Path(server.app.static_folder or "", "index.html").read_text(encoding="utf-8")
+        return page.replace("<head>", f"<head>{FIRST_VISIT}", 1)
 
-    app = create_fastapi_app()
+    app: Starlette = create_fastapi_app()
     # The chat assistant looks for language-model services, and would hand them what is on the page.
     app.router.routes.insert(0, Mount("/ajax-api/3.0/mlflow/assistant", Response(status_code=404)))
     return app

@@ -8,7 +8,7 @@ import json
 import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
@@ -89,7 +89,7 @@ def write(client: MlflowClient, run: Run, content: Content, status: str, links: 
         client.log_batch(run_id, metrics=point_batch)
 
     if changed:
-        artifacts = get_artifact_repository(run.info.artifact_uri)
+        artifacts: Any = get_artifact_repository(run.info.artifact_uri)
         for name in sorted(changed):
             if name in files:
                 artifacts.log_artifact(str(content.files[name]), _folder(name))
@@ -120,7 +120,8 @@ def _points(content: Content, timestamp: int) -> Iterator[Metric]:
     for row in content.history:
         for name, value in row.items():
             if name != "epoch":
-                yield Metric(names.key(name), _storable(value), timestamp, int(row["epoch"]))
+                # The UI sorts its sections by prefix, and would put names without one below every class score.
+                yield Metric(names.key(f"curves/{name}"), _storable(value), timestamp, int(row["epoch"]))
     for name, value in content.metrics.items():
         yield Metric(names.key(name), _storable(value), timestamp, 0)
 

@@ -78,8 +78,8 @@ def test_a_run_is_mirrored_whole(workdir, train, store, mirror):
     points = store.points(run)
     assert points.pop("f1/:2e:.")[0][1] > 1e308
     assert points == {
-        "loss": [(1, 0.5), (2, 0.25)],
-        "student_validation": [(1, 0.5), (2, 0.75)],
+        "curves/loss": [(1, 0.5), (2, 0.25)],
+        "curves/student_validation": [(1, 0.5), (2, 0.75)],
         "f1/Dog :28:big:29:": [(0, 0.5)],
         "f1/Dog :5b:big:5d:": [(0, 0.75)],
     }
@@ -97,7 +97,7 @@ def test_one_run_through_failure_kill_and_resume(workdir, train, store):
         follower.make_pass(full=False)
         run = store.runs()["base seed 0"]
         ids.add(run.info.run_id)
-        return run.info.status, run.data.tags.get("failure"), len(store.points(run).get("loss", ()))
+        return run.info.status, run.data.tags.get("failure"), len(store.points(run).get("curves/loss", ()))
 
     folder.write_failure(Failure("No module named gate"))
     assert look() == ("FAILED", "No module named gate", 0)
@@ -127,7 +127,7 @@ def test_a_fall_back_leaves_only_the_new_curve(workdir, train, store, mirror, lo
     mirror(study(RunRecord(0, "r")))
     train(workdir, "r", losses)
     mirror()
-    assert store.points(store.runs()["base seed 0"])["loss"] == list(enumerate(losses, 1))
+    assert store.points(store.runs()["base seed 0"])["curves/loss"] == list(enumerate(losses, 1))
 
 
 def test_corrected_scores_replace_the_old_and_keep_the_users_notes(workdir, train, store, mirror):
@@ -137,7 +137,11 @@ def test_corrected_scores_replace_the_old_and_keep_the_users_notes(workdir, trai
     store.client.set_tag(store.runs()["base seed 0"].info.run_id, "remark", "odd")
     mirror(study(RunRecord(0, "r", {"f1": 0.2}), RunRecord(1, "s"), summary={"mean": 0.2}))
     runs = store.runs()
-    assert store.points(runs["base seed 0"]) == {"loss": [(1, 0.5)], "student_validation": [(1, 0.5)], "f1": [(0, 0.2)]}
+    assert store.points(runs["base seed 0"]) == {
+        "curves/loss": [(1, 0.5)],
+        "curves/student_validation": [(1, 0.5)],
+        "f1": [(0, 0.2)],
+    }
     assert store.points(runs["base"]) == {"mean": [(0, 0.2)]}
     assert parent_of(runs["base seed 0"]) == parent_of(runs["base seed 1"]) == runs["base"].info.run_id
     assert runs["base seed 0"].data.tags["remark"] == "odd"
@@ -190,7 +194,7 @@ def test_a_retrained_run_supersedes_the_old_one(workdir, train, store, mirror):
         "true",
         str(moved),
     )
-    assert new.data.metrics == {"loss": 0.25, "student_validation": 0.75}
+    assert new.data.metrics == {"curves/loss": 0.25, "curves/student_validation": 0.75}
     assert runs["base"].data.metrics == {}
     assert parent_of(old) == parent_of(new) == runs["base"].info.run_id
 
@@ -278,7 +282,7 @@ def test_a_kill_after_any_write_is_made_good(workdir, train, store, mirror, monk
         runs = store.runs()
         assert {name: run.info.status for name, run in runs.items()} == {"base": "FINISHED", "base seed 0": "FINISHED"}
         points = store.points(runs["base seed 0"])
-        assert (points["loss"], points["f1"]) == (list(enumerate(losses, 1)), [(0, score)])
+        assert (points["curves/loss"], points["f1"]) == (list(enumerate(losses, 1)), [(0, score)])
         assert store.points(runs["base"]) == {"mean": [(0, score)]}
         assert parent_of(runs["base seed 0"]) == runs["base"].info.run_id
         if survived:

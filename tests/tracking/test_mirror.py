@@ -56,7 +56,7 @@ def test_coordinators_that_start_together_share_a_new_store(workdir, train, open
     for experiment in ("study", "other"):
         assert store.runs(experiment).keys() == {"base", "base seed 0"}
         points = store.points(store.runs(experiment)["base seed 0"])
-        assert (points["loss"], points["f1"]) == ([(1, 0.5), (2, 0.25)], [(0, 0.5)])
+        assert (points["curves/loss"], points["f1"]) == ([(1, 0.5), (2, 0.25)], [(0, 0.5)])
     assert [path.name for path in tmp_path.iterdir()] == ["outputs"]
 
 
@@ -181,7 +181,7 @@ def test_a_server_is_stopped_and_restarted_midway(workdir, train, open_store, po
                     assert store.runs()["base seed 0"].info.status == "RUNNING"
                 train(workdir, "r0", [0.9, 0.8], done=False)
                 second_server.enter_context(listening(command, port, **light))
-                eventually(lambda: store.runs()["base seed 0"].data.metrics["loss"] == 0.8)
+                eventually(lambda: store.runs()["base seed 0"].data.metrics["curves/loss"] == 0.8)
             workdir.run("r1").clear_failure()
             for run_id in ("r0", "r1"):
                 train(workdir, run_id, [0.9, 0.8, 0.7] if run_id == "r0" else [0.5, 0.8, 0.7])
@@ -191,7 +191,7 @@ def test_a_server_is_stopped_and_restarted_midway(workdir, train, open_store, po
         runs = store.runs()
         assert [run.info.status for run in runs.values()] == ["FINISHED"] * 3
         assert not store.runs(deleted=True)
-        assert store.points(runs["base seed 0"])["loss"] == [(1, 0.9), (2, 0.8), (3, 0.7)]
+        assert store.points(runs["base seed 0"])["curves/loss"] == [(1, 0.9), (2, 0.8), (3, 0.7)]
         assert runs["base seed 1"].data.metrics["f1"] == 0.5
         assert store.artifacts(runs["base seed 1"]) == {path.name for path in workdir.run("r1").records}
     assert not any(b"hunter2" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
@@ -215,4 +215,23 @@ def test_followers_killed_at_random_moments_leave_an_exact_mirror(workdir, train
     runs = store.runs()
     assert (len(runs), store.runs(deleted=True)) == (seeds + 1, {})
     for seed in range(seeds):
-        assert store.points(runs[f"base seed {seed}"])["loss"] == [(epoch, 1 / epoch) for epoch in range(1, 7)]
+        assert store.points(runs[f"base seed {seed}"])["curves/loss"] == [(epoch, 1 / epoch) for epoch in range(1, 7)]
+
+
+@pytest.mark.slow
+def test_the_follower_of_a_killed_coordinator_tidies_up_and_ends(workdir, train, open_store):
+    train(workdir, "r0", [0.5], done=False)
+    study().save(workdir)
+    code = (
+        "import pathlib, time; from ablation.tracking.mirror import *; workdir = Workdir(pathlib.Path('outputs'));"
+        "lock = workdir.run('r0').lock(); lock.acquire();"
+        "mirror = Mirror(workdir, StudyRecord.load_all(workdir)[0]).__enter__(); time.sleep(300)"
+    )
+    with subprocess.Popen([sys.executable, "-c", code]) as coordinator:
+        try:
+            eventually(lambda: list(workdir.root.glob("mlartifacts/**/run.json")))
+            (follower,) = psutil.Process(coordinator.pid).children()
+        finally:
+            coordinator.kill()
+    eventually(lambda: not follower.is_running() or follower.status() == psutil.STATUS_ZOMBIE)
+    assert {run.info.status for run in open_store(workdir).runs().values()} == {"KILLED"}
