@@ -75,6 +75,8 @@ class StudyFile(Worded):
     description: str = ""
     extends: str = "nam2023"
     """A recipe, a shipped study, or the path of another study file."""
+    inherit: Literal["all", "settings"] = "all"
+    """With `settings`, the variants, comparisons and search of the extended study are left behind."""
     data: str | None = None
     """The corpus folder, relative to this file. `--data` takes its place."""
     test: str | None = None
@@ -103,6 +105,9 @@ class StudyFile(Worded):
     ensembles: dict[str, Ensemble] = Field(default_factory=dict)
     only: tuple[str, ...] | None = None
     """Keep just these variants, beside the baseline."""
+
+    pinned: dict[str, dict[str, dict[str, Any]]] = Field(default_factory=dict)
+    """By profile and variant, values that take the place of the scaled ones. No other file inherits them."""
 
     primary: Metric = "psds1"
     """The metric that the answer rests on."""

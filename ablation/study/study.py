@@ -16,6 +16,10 @@ from ablation.yamlfile import Document
 
 SECTIONS = tuple(Settings.model_fields)
 MERGED = ("variants", "grid", "ensembles")  # a file adds to these keys of the one that it extends
+QUESTION = (  # what `inherit: settings` leaves behind
+    *(*MERGED, "baseline", "orderings", "placements", "leave_one_out", "only"),
+    *("compare", "interactions", "published", "tune", "title", "description"),
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,11 @@ class Outline:
 
         merged: dict[str, Any] = {}
         self.changes: list[Change] = []
+        self.asking: list[Document] = []  # the files whose variants count
         for document in self.documents:
+            if document.value.get("inherit") == "settings":
+                merged, self.asking = {key: value for key, value in merged.items() if key not in QUESTION}, []
+            self.asking.append(document)
             own = {key: value for key, value in document.value.items() if value is not None}
             shared = {key: own.pop(key) for key in list(own) if key.partition(".")[0] in SECTIONS}
             self.changes += changes_in(shared, document)
@@ -74,7 +82,8 @@ class Outline:
 
     def section(self, key: str) -> tuple[dict[str, Any], list[Change]]:
         """A section that a layer above this one validates, and the changes that made it."""
-        changes = [c for document in self.documents for c in changes_in(document.value.get(key), document, (key,))]
+        documents = self.asking if key in QUESTION else self.documents
+        changes = [c for document in documents for c in changes_in(document.value.get(key), document, (key,))]
         changes += [replace(c, keys=c.keys[1:]) for c in self.study_overrides if c.keys[0] == key and c.keys[1:]]
         return applied({}, changes), changes
 
@@ -88,7 +97,12 @@ class Outline:
     def drafts(self) -> tuple[dict[str, Draft], str]:
         if self.spec.placements:  # these read the settings that they start from
             validated(Settings, self.tree, self.changes)
-        return expand(self.spec, self.documents, self.tree)
+        return expand(self.spec, self.asking, self.tree)
+
+    def pins(self, profile: str, variant: str) -> list[Change]:
+        document = self.documents[-1]
+        values = (document.value.get("pinned") or {}).get(profile, {}).get(variant)
+        return list(changes_in(values, document, ("pinned", profile, variant)))
 
     def resolve(self, draft: Draft) -> Settings:
         context = f'variant "{draft.name}": ' if draft.changes else ""
@@ -186,8 +200,8 @@ def resolve_variants(
         scale(scaling, list(trees.values()), synthesised)
 
     def variant(draft: Draft) -> Variant:
-        tree = applied(trees[draft.name], outline.setting_overrides)
-        blame = [*outline.changes, *draft.changes, *outline.setting_overrides]
+        last = [*outline.pins(profile, draft.name), *outline.setting_overrides]
+        tree, blame = applied(trees[draft.name], last), [*outline.changes, *draft.changes, *last]
         return Variant(draft.name, draft.where, validated(Settings, tree, blame), unscaled[draft.name], draft.axes)
 
     return tuple(map(variant, drafts))

@@ -1,6 +1,7 @@
 """A study's report, from whatever has finished. It is written again only when something in it would change."""
 
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,26 +46,35 @@ def write(space: Workspace, out: Path) -> Reported:
     evidence, findings = assess(space)
     if findings.finished:
         Looks(space.plan, space.workdir.looks).record()
-    subject = _subject(space)
+
+    def draw(folder: Path) -> None:
+        from ablation.report.write import write_report
+
+        write_report(illustrate(evidence, space.plan, space.workdir), findings, folder)
+
+    kept = publish(space, _subject(space), _stamp(evidence, findings), draw, out)
+    return Reported(out, evidence, findings, study_record(space, (evidence, findings, kept)))
+
+
+def publish(space: Workspace, subject: str, stamp: str, draw: Callable[[Path], None], out: Path) -> Path:
+    """Draw a report unless the one with this stamp is there, deliver it, and return the work folder's copy."""
     # The work folder keeps the report's own copy, which is the one that MLflow gets.
     reports = space.workdir.studies / "reports"
-    kept, stamp = reports / subject, _stamp(evidence, findings)
+    kept = reports / subject
     with FileLock(reports / f".{subject}.lock"):
         if not (kept / f".{stamp}").exists():
-            from ablation.report.write import write_report
-
             space.observer.progress("Writing the report", 0, 1)
             draft = reports / f".{subject}.draft"
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir()
-            write_report(illustrate(evidence, space.plan, space.workdir), findings, draft)
+            draw(draft)
             (draft / f".{stamp}").touch()
             shutil.rmtree(kept, ignore_errors=True)
             draft.rename(kept)
             space.observer.progress("Writing the report", 1, 1)
         if aside := deliver(kept, out, subject, reports):
             space.observer.note(f"Moved the earlier report to {aside}.")
-    return Reported(out, evidence, findings, study_record(space, (evidence, findings, kept)))
+    return kept
 
 
 def _subject(space: Workspace) -> str:
