@@ -24,7 +24,7 @@ _SHARED_FILES = (
     *("accelerate.py", "activation.py", "block.py", "convolution.py", "crnn.py", "cuda.py", "layers.py"),
     *("norms/batch.py", "randomness.py", "shape.py"),
     *(f"fast/{name}.py" for name in ("elementwise", "gemm", "gru", "launch", "linear", "norm", "paths", "simd")),
-    *(f"fast/{name}.py" for name in ("ending", "stage", "stage_kernels", "winograd")),
+    *(f"fast/{name}.py" for name in ("ending", "stage", "stage_kernels", "threads", "winograd")),
 )
 
 

@@ -4,6 +4,7 @@ import copy
 import os
 import subprocess
 import sys
+import threading
 
 import pytest
 import torch
@@ -15,6 +16,7 @@ from ablation.models import cuda
 from ablation.models.accelerate import accelerate
 from ablation.models.crnn import build_model
 from ablation.models.fast.linear import product
+from ablation.models.fast.threads import HAS_OPENMP, together
 from ablation.models.settings import ModelSettings
 
 CPU = torch.device("cpu")
@@ -150,13 +152,47 @@ def test_a_users_modules_may_view_and_overwrite_their_maps(user_module):
     assert_same(plain(attention=attention, norm={"kind": gate, "blocks": [2]}, convolution=convolution))
 
 
-@pytest.mark.parametrize("count", [2, 5])
-def test_threads_give_the_same_values_and_repeat_bit_for_bit(threads, count):
+@pytest.mark.parametrize(("count", "openmp"), [(2, True), (5, False)])
+def test_threads_give_the_same_values_and_repeat_bit_for_bit(threads, monkeypatch, count, openmp):
     threads(count)
+    monkeypatch.setattr("ablation.models.fast.threads.HAS_OPENMP", HAS_OPENMP and openmp)
     model = plain(attention=["pa", "se"], convolution={"kind": "fdy", "blocks": [2]})
     assert_same(model)
     x = torch.rand(3, 29, 24, generator=torch.Generator())
     torch.testing.assert_close(outcome(fast(model), x), outcome(fast(model), x), rtol=0, atol=0)
+
+
+def test_calls_run_side_by_side_and_another_threads_failure_is_raised(threads):
+    threads(2)
+    both, caller = threading.Barrier(2, timeout=60), threading.get_ident()
+
+    def meet():
+        both.wait()
+        if threading.get_ident() != caller:
+            raise LookupError
+
+    with pytest.raises(LookupError):
+        together(meet, [(), ()])
+
+
+def test_training_follows_the_same_course():
+    def losses(model):
+        optimiser, generator = torch.optim.Adam(model.parameters(), 3e-3), torch.Generator()
+        for step in range(25):
+            x = torch.rand(4, 16, 24, generator=generator)
+            loud_BTK = torch.rand(4, 2, 3, generator=generator) < 0.5
+            x[:, :12] += loud_BTK.repeat_interleave(6, 1).repeat_interleave(8, 2)
+            torch.manual_seed(step)
+            loss = torch.nn.functional.binary_cross_entropy(model(x)[0], loud_BTK.float())
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            yield loss.item()
+
+    model = plain(frames=16, channels=[8, 16, 16], attention=["se"], dropout=0.1)
+    found, expected = list(losses(fast(model))), list(losses(model))
+    assert found == pytest.approx(expected, rel=1e-3)
+    assert found[-1] < 0.75 * found[0]
 
 
 def test_a_clips_scores_do_not_depend_on_its_batch():

@@ -1,10 +1,7 @@
 """Compiling kernels, and running one on as many threads as torch uses."""
 
-import functools
 import hashlib
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +10,8 @@ import numba
 import torch
 from numba.core.registry import cpu_target
 from torch import Tensor
+
+from ablation.models.fast.threads import together
 
 Kernel = Callable[..., None]
 
@@ -38,12 +37,6 @@ def kernel(function: Kernel) -> Kernel:
     options = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled: Kernel = numba.njit(**options)(versioned(function))
     return compiled
-
-
-@functools.cache
-def _pool(process: int, threads: int) -> ThreadPoolExecutor:
-    """Keyed by process, because a forked child has none of its parent's threads."""
-    return ThreadPoolExecutor(threads, "kernel")
 
 
 @dataclass(frozen=True)
@@ -75,17 +68,7 @@ class Crew:
             )
             for thread in range(self.threads)
         ]
-        if self.threads == 1:
-            function(*calls[0])
-            return
-        pool = _pool(os.getpid(), torch.get_num_threads() - 1)
-        others = [pool.submit(function, *call) for call in calls[1:]]
-        try:
-            function(*calls[0])
-        finally:
-            wait(others)  # they write to memory that the caller frees
-        for other in others:
-            other.result()
+        together(function, calls)
 
 
 def _lowered(value: Any, thread: int) -> Any:
