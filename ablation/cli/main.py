@@ -6,7 +6,7 @@ import sys
 
 from typer import Typer
 
-from ablation.cli import networks, studies, tools
+from ablation.cli import networks, studies, tools, tuning
 from ablation.errors import AblationError
 
 app = Typer(
@@ -19,8 +19,9 @@ app = Typer(
 )
 for command in (
     *(studies.run, studies.plan, studies.status, studies.report, studies.logs, studies.cancel, studies.bench),
+    *(tuning.tune, tuning.confirm),
     *(networks.predict, networks.export),
-    *(tools.score, tools.ui, tools.sync, tools.clean),
+    *(tools.score, tools.ui, tools.sync, tools.clean, tools.init, tools.schema),
 ):
     app.command()(command)
 

@@ -45,7 +45,7 @@ class Outline:
         self.setting_overrides = [change for change in changes if change.keys[0] in SECTIONS]
         self.study_overrides = [change for change in changes if change.keys[0] not in SECTIONS]
         for change in self.study_overrides:
-            if change.keys[0] in ("extends", "variants", "grid", "published"):
+            if change.keys[0] in ("extends", "inherit", "variants", "grid", "pinned", "published"):
                 raise InputError(f"{change.where()}: {change.keys[0]} can only be changed in the study file.")
 
         merged: dict[str, Any] = {}
