@@ -16,10 +16,11 @@ class SubSpectralNorm(BatchNorm):
 
     def forward(self, input: Tensor) -> Tensor:
         batch, channels, frames, _ = input.shape
-        x_BGCTF = input.reshape(batch, channels, frames, self.groups, -1).movedim(3, 1)
-        # With four axes, groups of one bin have ambiguous strides, and torch 2.14 then gets the gradient wrong.
-        x_BNL = x_BGCTF.reshape(batch, self.num_features, -1).contiguous()
-        return super().forward(x_BNL).reshape(x_BGCTF.shape).movedim(1, 3).flatten(3)
+        x_BTFGC = input.movedim(1, 3).reshape(batch, frames, self.groups, -1, channels).transpose(2, 3)
+        # Two axes keep the channels last. With four, groups of one bin have ambiguous strides, for which torch 2.14
+        # computes a wrong gradient.
+        y_NG = super().forward(x_BTFGC.reshape(-1, self.num_features))
+        return y_NG.reshape(x_BTFGC.shape).transpose(2, 3).flatten(2, 3).movedim(3, 1)
 
     def _check_input_dim(self, input: Tensor) -> None:
-        """The four axes of the map are checked by unpacking them."""
+        """`forward` has checked the map's four axes by unpacking them."""
