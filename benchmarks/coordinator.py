@@ -3,8 +3,8 @@
     python benchmarks/coordinator.py --runs 250 500 1000
 
 Each study goes the whole way: planning, real workers of one step each, MLflow and the report. It is then run
-again, with nothing left to train. The workers' time is not counted. Growth is linear if each added run costs
-the same at every size.
+again, with nothing left to train. The process that mirrors to MLflow is counted apart, and the workers are not
+counted. Growth is linear if each added run costs the same at every size.
 """
 
 import argparse
@@ -14,9 +14,13 @@ import multiprocessing
 import resource
 import sys
 import tempfile
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from ablation.workflows.observer import Observer, Standing
 from ablation.workflows.run import run_study
@@ -39,8 +43,20 @@ class Stopwatch(Observer):
         self.trained_at = time.process_time()
 
 
+def sample_mirror(figures: dict[str, float]) -> None:
+    while True:
+        for child in psutil.Process().children():
+            with suppress(psutil.NoSuchProcess):
+                if "ablation.tracking.follower" in child.cmdline():
+                    figures["mirror_cpu_seconds"] = sum(child.cpu_times()[:2])
+                    figures["mirror_peak_mib"] = max(figures["mirror_peak_mib"], child.memory_info().rss / 2**20)
+        time.sleep(1)
+
+
 def coordinate(folder: Path, runs: int) -> dict[str, float]:
     overrides = [f"runs={runs // 2}", "training.epochs=1", "training.steps_per_epoch=1"]
+    mirror = {"mirror_cpu_seconds": 0.0, "mirror_peak_mib": 0.0}
+    threading.Thread(target=sample_mirror, args=(mirror,), daemon=True).start()
     stopwatch, started = Stopwatch(), time.perf_counter()
     request = Request(folder / "study.yaml", None, "tiny", folder / "work", overrides, stopwatch)
     if run_study(request, out=folder / "report").failed:
@@ -50,6 +66,7 @@ def coordinate(folder: Path, runs: int) -> dict[str, float]:
         "cpu_seconds": time.process_time(),
         "cpu_seconds_until_trained": stopwatch.trained_at,
         "peak_mib": peak / (2**20 if sys.platform == "darwin" else 2**10),
+        **mirror,
         "wall_seconds": time.perf_counter() - started,
     }
 

@@ -80,8 +80,8 @@ class ForkServer:
         exits: list[Exit] = []
         try:
             while self._connection.poll(seconds):
-                seconds, self.ready = 0, True
                 exits += self._connection.recv()
+                seconds, self.ready = 0, True
         except (EOFError, ConnectionError):
             self.gone = True
         return exits
