@@ -1,6 +1,8 @@
 """The base of every component's settings."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ModelWrapValidatorHandler, model_validator
 
 
 class Section(BaseModel):
@@ -9,3 +11,13 @@ class Section(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _switches_are_no_numbers(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """pydantic would read `epochs: true` as 1."""
+        section = validate(given)
+        for key, value in given.items() if isinstance(given, dict) else ():
+            if isinstance(value, bool) and type(getattr(section, key, None)) in (int, float):
+                raise ValueError(f'"{key}" takes a number, not {str(value).lower()}')
+        return section

@@ -48,9 +48,9 @@ def _network(own: PlannedVariant) -> str:
     if model.attention:
         parts.append(f"{spell(departures(model.attention))} attention")
     return (
-        f"The baseline was a CRNN of {len(model.channels)} convolutional blocks ({_series(model.channels)} channels) with "
-        f"{_series(parts)}, followed by a {model.rnn_layers}-layer bidirectional GRU of {model.rnn_width} units, which "
-        f"gave scores every {1000 * own.settings.frame_samples / own.settings.features.sample_rate:g} ms."
+        f"The baseline was a CRNN of {len(model.channels)} convolutional blocks ({_series(model.channels)} channels) "
+        f"with {_series(parts)}, followed by a {model.rnn_layers}-layer bidirectional GRU of {model.rnn_width} units, "
+        f"which gave scores every {1000 * own.settings.frame_samples / own.settings.features.sample_rate:g} ms."
     )
 
 
@@ -68,6 +68,7 @@ def _augmentations(settings: Augmentation) -> list[str]:
 def _training(own: PlannedVariant) -> str:
     training = own.settings.training
     batch = _series([f"{size} {stream}" for stream, size in training.batch if size])
+    augmentations = _series(_augmentations(training.augmentation) or ["no augmentation"])
     ramp = (
         f", ramped up over {training.ramp_epochs:g} epoch{'s' * (training.ramp_epochs != 1)}"
         if training.ramp_epochs
@@ -77,7 +78,7 @@ def _training(own: PlannedVariant) -> str:
         f"It was trained as a mean teacher (decay {training.teacher_decay:.4g}, consistency weight "
         f"{training.consistency_weight:g}, weak-label weight {training.weak_weight:g}) for {training.epochs} epochs of "
         f"{training.steps_per_epoch} steps on batches of {batch} clips, with Adam at a learning rate of "
-        f"{training.learning_rate:g}{ramp}, and with {_series(_augmentations(training.augmentation) or ['no augmentation'])}."
+        f"{training.learning_rate:g}{ramp}, and with {augmentations}."
     )
 
 
@@ -94,6 +95,6 @@ def _decoding(own: PlannedVariant) -> str:
     thresholds = span([decoding.class_thresholds.get(label, decoding.threshold) for label in classes])
     return (
         f"Each network was tested at {epoch}. Frame scores were "
-        f"{'capped at the clip score and ' if decoding.weak_masking else ''}median-filtered (length in frames: {medians}), "
-        f"and F1 scores use a threshold of {thresholds}."
+        f"{'capped at the clip score and ' if decoding.weak_masking else ''}median-filtered "
+        f"(length in frames: {medians}), and F1 scores use a threshold of {thresholds}."
     )

@@ -32,7 +32,7 @@ class Terminal(Observer):
     def __init__(self) -> None:
         self.console = console(stderr=True)
         self.live = Live(console=self.console, transient=True, auto_refresh=False, redirect_stdout=False)
-        self.shown = 0.0
+        self.shown = time.monotonic()
         self.subject: object = None
 
     def __enter__(self) -> Self:
@@ -45,7 +45,8 @@ class Terminal(Observer):
         self.console.print(text, soft_wrap=True)
 
     def progress(self, task: str, done: int, total: int) -> None:
-        self._show(task, [(task, done / max(total, 1), f"{done:,} of {total:,}" if total > 1 else "")], done == total)
+        # In a log, a task that ends before the next line is due gets none.
+        self._show(None, [(task, done / max(total, 1), f"{done:,} of {total:,}" if total > 1 else "")], done == total)
 
     def training(self, standing: Standing) -> None:
         left = "" if standing.seconds_left is None else f", about {duration(standing.seconds_left)} left"
@@ -60,7 +61,7 @@ class Terminal(Observer):
         live = self.console.is_interactive
         if finished:
             self.live.stop()
-        elif subject != self.subject or time.monotonic() - self.shown > (0.1 if live else LOG_SECONDS):
+        elif subject not in (None, self.subject) or time.monotonic() - self.shown > (0.1 if live else LOG_SECONDS):
             self.subject, self.shown = subject, time.monotonic()
             if live:
                 grid = Table.grid(padding=(0, 2))

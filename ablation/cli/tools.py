@@ -1,5 +1,7 @@
 """The commands that take no study."""
 
+import json
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -56,7 +58,8 @@ def mix(
     from ablation.data import mixer
 
     with Terminal() as terminal:
-        mixer.mix(soundbank, out, clips=clips, seed=seed, seconds=seconds, progress=terminal.progress)
+        for note in mixer.mix(soundbank, out, clips=clips, seed=seed, seconds=seconds, progress=terminal.progress):
+            terminal.note(note)
     tables.say(f"Wrote the corpus {out}. Use it with --data, or DATA= for make.")
 
 
@@ -90,3 +93,18 @@ def clean(
         rows = ([item.kind, tables.size(item.size_bytes), item.what] for item in clean.removable(folder))
         tables.print_table(["Kind", "Size", "What it is"], rows, (0, 2))
         tables.say("Nothing was deleted. To free one kind: ablation clean --delete KIND")
+
+
+def init(name: Annotated[str, Argument(help="The study's name, or the path of its file.")]) -> None:
+    """Write a commented study file to start from."""
+    from ablation.workflows.starter import write_starter
+
+    path = write_starter(name)
+    tables.say(f"Wrote {path}. Edit it, then: ablation run {shlex.quote(str(path))}")
+
+
+def schema() -> None:
+    """Print the JSON Schema of study files."""
+    from ablation.workflows.schema import study_schema
+
+    print(json.dumps(study_schema(), indent=1))

@@ -10,7 +10,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ablation.data.settings import Features
-from ablation.errors import InputError
 
 TAIL_SECONDS = 0.1
 """Real clips run a few samples over. A tail shorter than this is cut, and gets no window of its own."""
@@ -70,14 +69,10 @@ def mel_filters(features: Features) -> Any:
     from scipy.sparse import csr_array
     from torchaudio.functional import melscale_fbanks
 
-    top = features.sample_rate / 2 if features.f_max is None else features.f_max
-    if not features.f_min < top <= features.sample_rate / 2:
-        raise InputError(
-            f"features: the mel bands span {features.f_min:g} to {top:g} Hz. "
-            f"Keep f_min below f_max, and f_max at most {features.sample_rate / 2:g}, half the sample rate."
-        )
     with warnings.catch_warnings():
         # Its warning about empty bands would be repeated by every worker, and such a band is only a constant.
         warnings.filterwarnings("ignore", "At least one mel filterbank")
-        filters_KF = melscale_fbanks(features.n_fft // 2 + 1, features.f_min, top, features.mels, features.sample_rate)
+        filters_KF = melscale_fbanks(
+            features.n_fft // 2 + 1, features.f_min, features.top, features.mels, features.sample_rate
+        )
     return csr_array(filters_KF.numpy().T)

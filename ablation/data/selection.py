@@ -135,7 +135,7 @@ def _classes(corpus: Corpus, surveys: dict[str, Survey], settings: DataSettings)
     known = sorted({name for part in ("strong", "real_strong", "weak") if part in tables for name in tables[part][1]})
     for name in settings.classes or ():
         if name not in known:
-            raise InputError(f'data.classes: no training label of {corpus.root} is "{name}". {suggest(name, known)}')
+            raise InputError(f'clips.classes: no training label of {corpus.root} is "{name}". {suggest(name, known)}')
     classes = tuple(known if settings.classes is None else sorted(set(settings.classes)))
     if not 0 < len(classes) <= MAX_CLASSES:
         raise InputError(f"{corpus.root}: there are {len(classes)} classes to detect. Give 1 to {MAX_CLASSES}.")
@@ -163,7 +163,7 @@ class _Split:
     def keep_classes(self, classes: tuple[str, ...], *, chosen: bool) -> None:
         for role, part in self.parts.items():
             if others := sorted(set(part.classes) - set(classes)):
-                why = "that data.classes leaves out" if chosen else "that no training label has"
+                why = "that clips.classes leaves out" if chosen else "that no training label has"
                 self.notes.append(f"{self.locations[role].name}: classes {why} are ignored: {some(others)}.")
             self.parts[role] = part.with_classes(classes)
 

@@ -1,6 +1,8 @@
 """Which clips a run uses, and how they become features."""
 
-from pydantic import Field, PositiveInt
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from ablation.settings import Section
 
@@ -8,16 +10,29 @@ from ablation.settings import Section
 class Features(Section):
     """Linear mel magnitudes of one window of audio."""
 
-    sample_rate: PositiveInt = 16_000
-    clip_seconds: float = Field(default=10.0, gt=0)
+    sample_rate: int = Field(default=16_000, ge=1000, le=192_000)
+    clip_seconds: float = Field(default=10.0, gt=0, le=600)
     """The network's window. Shorter clips are padded with silence, longer ones cut into windows."""
-    n_fft: PositiveInt = 2048
-    hop: PositiveInt = 256
-    mels: PositiveInt = 128
+    n_fft: int = Field(default=2048, ge=16, le=65_536)
+    hop: int = Field(default=256, ge=8)
+    mels: int = Field(default=128, ge=1, le=1024)
     f_min: float = Field(default=0.0, ge=0)
     f_max: float | None = None
     """The top of the highest mel band in Hz; half the sample rate by default."""
     peak_normalise: bool = True
+
+    @model_validator(mode="after")
+    def _bands_are_audible(self) -> Self:
+        if not self.f_min < self.top <= self.sample_rate / 2:
+            raise ValueError(
+                f"the mel bands span {self.f_min:g} to {self.top:g} Hz. "
+                f"Keep f_min below f_max, and f_max at most {self.sample_rate / 2:g}, half the sample rate."
+            )
+        return self
+
+    @property
+    def top(self) -> float:
+        return self.sample_rate / 2 if self.f_max is None else self.f_max
 
     @property
     def samples(self) -> int:

@@ -126,10 +126,6 @@ def plan_study(study: Study, select: Callable[[DataSettings], Selection], workdi
         identities = (Identity(*shared, selection.training_digest, seed) for seed in study.seeds)
         runs = tuple(PlannedRun(identity, workdir.run(identity.id)) for identity in identities)
         variants[variant.name] = PlannedVariant(variant, settings, selection, sources, runs)
-    for name, ensemble in study.ensembles.items():
-        if len({variants[member].selection.test.audio_digest for member in ensemble.variants}) > 1:
-            place = study.outline.where("ensembles", name)
-            raise InputError(f'{place}: the variants of the ensemble "{name}" are tested on different clips.')
     return Plan(study, variants)
 
 

@@ -15,7 +15,7 @@ from ablation.training.randomness import seed_globals
 from ablation.training.settings import RunSettings
 
 CPU_MAP_VALUES = 8_000_000  # a CPU is fastest on the few clips whose largest map stays in its cache
-GPU_WINDOWS = 96
+MOST_WINDOWS = 96
 
 
 def forward(
@@ -31,10 +31,13 @@ def forward(
     return torch.cat(frames).cpu().numpy(), torch.cat(clips).cpu().numpy()
 
 
+def windows_at_once(settings: RunSettings, device: Device) -> int:
+    first_map = settings.features.frames * settings.features.mels * settings.model.channels[0]
+    return MOST_WINDOWS if device.is_cuda else min(MOST_WINDOWS, max(1, CPU_MAP_VALUES // first_map))
+
+
 def infer(network: Network, mels: Mels, settings: RunSettings, beat: Callable[[], None] = lambda: None) -> RawScores:
-    windows, features = mels.windows, settings.features
-    first_map = features.frames * features.mels * settings.model.channels[0]
-    size = GPU_WINDOWS if mels.device.is_cuda else max(1, CPU_MAP_VALUES // first_map)
+    windows, size = mels.windows, windows_at_once(settings, mels.device)
 
     def batches() -> Iterable[Tensor]:
         for start in range(0, len(windows), size):
@@ -48,5 +51,5 @@ def infer(network: Network, mels: Mels, settings: RunSettings, beat: Callable[[]
         window_clip=windows.window_clip,
         window_start=windows.window_start,
         frame_samples=settings.frame_samples,
-        sample_rate=features.sample_rate,
+        sample_rate=settings.features.sample_rate,
     )

@@ -17,7 +17,7 @@ from ablation.scoring.frames import FrameScores, RawScores, postprocess
 from ablation.training import checkpoints
 from ablation.training.detector import Detector, Member
 from ablation.training.devices import Device
-from ablation.training.inference import CPU_MAP_VALUES, GPU_WINDOWS, forward
+from ablation.training.inference import forward, windows_at_once
 from ablation.training.network import Network
 from ablation.training.overlap import Overlap
 
@@ -74,8 +74,7 @@ class Listener:
         blocks = stream_audio(path, features.sample_rate, BLOCK_SECONDS)
         windows = overlap.windows(blocks) if self.overlap else cut_windows(blocks, features)
         stride = overlap.stride if self.overlap else window_stride(features)
-        first_map = features.frames * features.mels * settings.model.channels[0]
-        size = GPU_WINDOWS if device.is_cuda else min(GPU_WINDOWS, max(1, CPU_MAP_VALUES // first_map))
+        size = windows_at_once(settings, device)
 
         batches, count = [], 0
         while batch := list(islice(windows, size)):

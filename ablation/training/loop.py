@@ -20,7 +20,7 @@ from ablation.training.batches import STREAMS, Batches, Mels
 from ablation.training.devices import Device
 from ablation.training.heartbeat import Heartbeat, StopRequested
 from ablation.training.inference import infer
-from ablation.training.mean_teacher import MeanTeacher
+from ablation.training.mean_teacher import MeanTeacher, ramp
 from ablation.training.settings import RunSettings
 
 VALIDATION_PARTS = ("validation", "weak_validation")
@@ -97,11 +97,12 @@ class Trainer:
     def file_epoch(self, epoch: int, raw: Mapping[NetworkName, Mapping[str, RawScores]], seconds: float) -> None:
         """Hand an epoch to the clerk. This is all that scoring and the checkpoint hold training up for."""
         self.wait_for_clerk()
-        losses = self.learner.take_losses(self.settings.training.steps_per_epoch or 1)
+        training = self.settings.training
+        losses = self.learner.take_losses(training.steps_per_epoch or 1)
         finite = all(np.isfinite(scores.clip_WK).all() for parts in raw.values() for scores in parts.values())
         if not (finite and math.isfinite(losses["loss"])):
             raise DivergedError(f"The loss or the scores stopped being numbers in epoch {epoch}.")
-        row = {"epoch": epoch, "learning_rate": float(self.learner.learning_rate), **losses}
+        row = {"epoch": epoch, "learning_rate": training.learning_rate * ramp(training, self.learner.steps), **losses}
         self.filed = self.clerk.submit(self._record, row, raw, self.learner.snapshot() | {"seconds": seconds})
 
     def wait_for_clerk(self) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ablation.data.corpus import Corpus, open_corpus
 from ablation.data.demo import demo_corpus
-from ablation.data.selection import Selection, select
+from ablation.data.selection import Selection, select, with_common_test
 from ablation.data.settings import DataSettings
 from ablation.errors import InputError
 from ablation.files import digest
@@ -70,13 +70,19 @@ class Workspace:
         return open_corpus(demo_corpus(self.workdir.demo, "tiny" if self.study.profile == "tiny" else "demo", progress))
 
     def select(self, clips: DataSettings) -> Selection:
+        if not self._selections:  # the study's own choices come first, and share their test clips
+            own = list(dict.fromkeys(variant.settings.clips for variant in self.study.variants))
+            self._selections = dict(zip(own, with_common_test(list(map(self._select, own))), strict=True))
         if clips not in self._selections:
-            test = self.study.spec.test
-            if test and test not in self.corpus.tests:
-                beside = self.study.outline.folder_of("test") / Path(test).expanduser()
-                test = str(beside) if beside.exists() else test
-            self._selections[clips] = select(self.corpus, clips, self.workdir.cache, test, self.observer.progress)
+            self._selections[clips] = self._select(clips)
         return self._selections[clips]
+
+    def _select(self, clips: DataSettings) -> Selection:
+        test = self.study.spec.test
+        if test and test not in self.corpus.tests:
+            beside = self.study.outline.folder_of("test") / Path(test).expanduser()
+            test = str(beside) if beside.exists() else test
+        return select(self.corpus, clips, self.workdir.cache, test, self.observer.progress)
 
     @cached_property
     def plan(self) -> Plan:

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from ablation.data.features import cut_windows, linear_mel, window_starts
 from ablation.data.settings import Features
-from ablation.errors import InputError
 
 
 @pytest.mark.parametrize(
@@ -39,8 +38,8 @@ def test_silence_stays_zero():
 
 
 def test_bands_above_half_the_sample_rate_are_refused():
-    with pytest.raises(InputError, match="f_max at most 8000"):
-        linear_mel(np.zeros((1, 16_000), np.float32), Features(f_max=11_025))
+    with pytest.raises(ValueError, match="f_max at most 8000"):
+        Features(f_max=11_025)
 
 
 @pytest.mark.parametrize(
