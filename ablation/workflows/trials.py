@@ -14,7 +14,7 @@ from ablation.study.naming import spell
 from ablation.study.plan import PlannedVariant
 from ablation.tuning.objectives import objective_values
 from ablation.tuning.sampling import proposals
-from ablation.tuning.space import Params, Point
+from ablation.tuning.space import Params
 from ablation.tuning.store import Store, objectives_of
 from ablation.workflows.changed_code import settle_changed_code
 from ablation.workflows.jobs import equipped, job_for
