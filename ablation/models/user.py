@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ablation.errors import InputError, suggest
+from ablation.models.randomness import seeded
 from ablation.models.shape import MapShape
 
 
@@ -44,7 +45,8 @@ def blamed(subject: str, moment: str) -> Iterator[None]:
 
 def _imported(path: str, subject: str) -> type[nn.Module]:
     module_name, _, class_name = path.partition(":")
-    with blamed(subject, "to import"):
+    # Only a process's first build imports, so what the import draws must not reach the constructor.
+    with blamed(subject, "to import"), seeded("import", module_name):
         module = importlib.import_module(module_name)
     found = getattr(module, class_name, None)
     if isinstance(found, type) and issubclass(found, nn.Module):

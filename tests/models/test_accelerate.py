@@ -26,6 +26,15 @@ POSITIONS = ["convolution", "norm", "activation"]
 ODD = {"channels": [8, 36, 116], "pooling": [(2, 2), (3, 3), (1, 2)], "rnn_width": 21}
 
 
+@pytest.fixture(autouse=True)
+def poisoned_memory():
+    """In this mode `torch.empty` fills with NaN, so a kernel that reads what nothing wrote fails."""
+    before = torch.are_deterministic_algorithms_enabled()
+    torch.use_deterministic_algorithms(True)
+    yield
+    torch.use_deterministic_algorithms(before)
+
+
 @pytest.fixture
 def threads():
     before = torch.get_num_threads()

@@ -71,6 +71,16 @@ def test_layers_that_coincide_start_equal_whatever_else_draws(user_module):
     assert torch.equal(small(channels=[4, 8, 6]).rnn.weight_hh_l0, plain["rnn.weight_hh_l0"])
 
 
+def test_what_an_import_draws_does_not_change_the_first_build(user_module):
+    kind = user_module("""
+        table = torch.rand(3)
+        def __init__(self, shape):
+            super().__init__()
+            self.weight = nn.Parameter(torch.randn(2))
+    """)
+    torch.testing.assert_close(small(norm=kind).state_dict(), small(norm=kind).state_dict(), rtol=0, atol=0)
+
+
 def test_seeds_blocks_and_repeats_start_differently():
     model, other = small(channels=[4, 4, 4], attention=["se", "se"]), small(seed=1, channels=[4, 4, 4])
     assert not torch.equal(model.rnn.weight_hh_l0, other.rnn.weight_hh_l0)
