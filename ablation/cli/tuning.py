@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from ablation.analysis.wording import METRICS
 from ablation.cli.options import OUTPUTS, ChangedCode, Data, Engine, Jobs, Overrides, Profile, Study, Workdir
 from ablation.cli.studies import requested
-from ablation.cli.tables import HEADLINE, print_table, say
+from ablation.cli.tables import print_table, say
 from ablation.errors import AblationError, InputError
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def confirm(
 
     with requested(study, data, profile, workdir, overrides) as request:
         found = confirm_study(request, out=out)
-    head = f"Validation {HEADLINE.get(found.metric, found.metric)}"
+    head = f"Validation {METRICS[found.metric]}"
     print_table(["Variant", head], ([name, f"{score:.4f}"] for name, score in found.ranking.items()))
     if found.study:
         _show_next(found.study, ON_FRESH_SEEDS)
@@ -103,7 +104,7 @@ def _show_post_processing(tuned: "TunedPostProcessing") -> None:
     )
     print_table(["Class", "Median before", "after", "Threshold before", "after"], rows)
     say(f"\nValidation scores of {tuned.variant}: the mean over {tuned.networks} networks")
-    rows = ([HEADLINE.get(name, name), *(f"{side.scores[name]:.4f}" for side in sides)] for name in sides[0].scores)
+    rows = ([METRICS[name], *(f"{side.scores[name]:.4f}" for side in sides)] for name in sides[0].scores)
     print_table(["Metric", "Before", "After"], rows)
     _show_next(tuned.study, "Scores on the clips that were tuned on flatter. For test scores of both, with no training")
 

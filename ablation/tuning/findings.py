@@ -8,17 +8,14 @@ from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from ablation.report.search import Objective, SearchFacts, Trial
-from ablation.tuning.settings import COSTS
-from ablation.tuning.store import Store, objectives_of
+from ablation.tuning.store import Store, direction_of, objectives_of
 
 LEAST_FOR_IMPORTANCE = 3
 
 
 def search_facts(store: Store) -> SearchFacts:
     """With several objectives, the best trial is the one on the Pareto front that is best in the first."""
-    objectives = tuple(
-        Objective(name, "minimize" if name in COSTS else "maximize") for name in objectives_of(store.space)
-    )
+    objectives = tuple(Objective(name, direction_of(name)) for name in objectives_of(store.space))
     complete = [trial for trial in store.trials if trial.state == TrialState.COMPLETE]
     best = max(complete, key=lambda t: [o.sign * v for o, v in zip(objectives, t.values, strict=True)], default=None)
     return SearchFacts(

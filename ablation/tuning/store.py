@@ -4,6 +4,7 @@ import math
 import sqlite3
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 import optuna
 from filelock import FileLock
@@ -30,6 +31,10 @@ def database(workdir: Workdir) -> Path:
 
 def objectives_of(space: Space) -> tuple[str, ...]:
     return space.search.objective or (space.study.spec.primary,)
+
+
+def direction_of(objective: str) -> Literal["maximize", "minimize"]:
+    return "minimize" if objective in COSTS else "maximize"
 
 
 def subject_of(space: Space) -> dict[str, str]:
@@ -72,7 +77,7 @@ class Store:
     def _attach(self) -> None:
         ending = f"-{self._generation}" if self._generation > 1 else ""
         self.name = f"{self.family}-{digest(self.subject)[:8]}{ending}"
-        directions = ["minimize" if name in COSTS else "maximize" for name in objectives_of(self.space)]
+        directions = list(map(direction_of, objectives_of(self.space)))
         self.study = optuna.create_study(
             storage=self._storage, study_name=self.name, directions=directions, load_if_exists=True
         )

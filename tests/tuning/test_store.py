@@ -29,7 +29,8 @@ def _add(store, dropout=0.5, activation="glu"):
 def test_pruning_comes_at_the_same_epoch_however_the_epochs_arrive(store, seen):
     first = store()
     for top in (0.25, 0.5, 0.75):
-        assert not first.should_prune(number := _add(first), _history(0.25, 0.25, 0.25, *[top] * 5), 8)
+        number = _add(first)
+        assert not first.should_prune(number, _history(0.25, 0.25, 0.25, *[top] * 5), 8)
         first.end(number, TrialState.COMPLETE, [top])
     # It is below the median in its first epoch, which is too early to count, and again in its fourth.
     number, history = _add(first), _history(0.125, 0.25, 0.25, 0.375, 1, 1, 1, 1)
