@@ -15,7 +15,7 @@ from ablation.data.parallel import Progress
 from ablation.data.soundbank import RATE, read_bank
 from ablation.errors import InputError
 
-VERSION = 3
+VERSION = 4
 """Part of the folder's name. Raise it whenever the synthesis or the mixer changes the audio."""
 
 Wave = NDArray[np.float64]
@@ -126,9 +126,9 @@ def _steady(rng: Rng, tonal: float, centre: tuple[float, float]) -> Wave:
 
 # Three pairs of classes. The ranges within a pair overlap, so no network gets them all right.
 _VOICES: dict[str, Callable[[Rng], Wave]] = {
-    "Alarm": lambda rng: _notes(rng, rng.normal(0, 0.1), 3, (700, 2800)),
-    "Bird": lambda rng: _notes(rng, rng.choice([-1, 1]) * rng.uniform(0.1, 0.9), 3, (1500, 4200)),
-    "Dishes": lambda rng: _hits(rng, (550, 3000), (0.03, 0.12)),
+    "Alarm": lambda rng: _notes(rng, rng.normal(0, 0.1), 3, (600, 1900)),
+    "Bird": lambda rng: _notes(rng, rng.choice([-1, 1]) * rng.uniform(0.2, 0.9), 3, (1700, 4200)),
+    "Dishes": lambda rng: _hits(rng, (750, 3000), (0.03, 0.12)),
     "Knock": lambda rng: _hits(rng, (150, 900), (0.02, 0.07)),
     "Motor": lambda rng: _steady(rng, rng.uniform(0.15, 0.8), (500, 2500)),
     "Water": lambda rng: _steady(rng, rng.uniform(0, 0.3), (1100, 5000)),

@@ -1,7 +1,7 @@
 """Profiles scale a study down, and keep apart the variants that differ."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ablation.errors import InputError, suggest
@@ -13,15 +13,15 @@ PAPER_STEPS_PER_EPOCH = 118
 class Profile:
     """Factors on a recipe's settings."""
 
-    name: str
     most_runs: int
     widths: float
+    rnn_width: float
     mels: float
     hop: int
     epochs: float
+    """On the ramp too."""
     steps: float
     batch: float
-    ramp: float
     learning_rate: float
     teacher_share: float
     """On the student's share in the teacher's average, which has to follow a far shorter training."""
@@ -30,11 +30,24 @@ class Profile:
     """On the clip length, for the synthesised corpus alone, whose clips are that short."""
 
 
-PROFILES = {
-    "paper": None,
-    "demo": Profile("demo", 3, 1 / 8, 1 / 2, 2, 1 / 20, 1 / 2, 1 / 3, 1 / 50, 5, 30, 0.2, 0.5),
-    "tiny": Profile("tiny", 2, 1 / 8, 1 / 4, 2, 3 / 200, 1 / 60, 1 / 6, 1 / 200, 5, 100, 1, 0.2),
-}
+DEMO = Profile(
+    most_runs=3,
+    widths=1 / 4,
+    rnn_width=1 / 8,
+    mels=1 / 4,
+    hop=2,
+    epochs=8 / 200,
+    steps=1,
+    batch=1 / 3,
+    learning_rate=4,
+    teacher_share=20,
+    dropout=1 / 10,
+    demo_seconds=1 / 2,
+)
+TINY = replace(
+    DEMO, most_runs=2, widths=1 / 8, epochs=3 / 200, steps=1 / 60, batch=1 / 6, teacher_share=100, demo_seconds=1 / 5
+)
+PROFILES = {"paper": None, "demo": DEMO, "tiny": TINY}
 
 
 def find_profile(name: str) -> Profile | None:
@@ -79,7 +92,7 @@ def _counts(profile: Profile, tree: dict[str, Any]) -> Iterator[_Count]:
     yield _Count("mels", tree["features"], "mels", profile.mels)
     for block in range(len(model["channels"])):
         yield _Count(f"channels {block}", model["channels"], block, profile.widths, least=4, step=4)
-    yield _Count("rnn_width", model, "rnn_width", profile.widths, least=4)
+    yield _Count("rnn_width", model, "rnn_width", profile.rnn_width, least=4)
     if model["norm"]["kind"] == "group":
         yield _Count("groups", model["norm"], "groups", profile.widths)
     yield _Count("epochs", training, "epochs", profile.epochs)
@@ -112,7 +125,7 @@ def _scale_apart(counts: list[_Count]) -> None:
 def _scale_amounts(profile: Profile, tree: dict[str, Any], synthesised: bool) -> None:
     training = tree["training"]
     amounts = [
-        (training, "ramp_epochs", profile.ramp),
+        (training, "ramp_epochs", profile.epochs),
         (training, "learning_rate", profile.learning_rate),
         (tree["model"], "dropout", profile.dropout),
         (tree["features"], "clip_seconds", profile.demo_seconds if synthesised else 1),
