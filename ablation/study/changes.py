@@ -68,7 +68,7 @@ def applied(tree: dict[str, Any], changes: Sequence[Change], context: str = "") 
 
 
 def _put(node: Any, keys: tuple[str, ...], value: Any) -> None:
-    key = _index(node, keys[0]) if isinstance(node, list) else keys[0]
+    key: Any = _index(node, keys[0]) if isinstance(node, list) else keys[0]
     present = node[key] if isinstance(node, list) else node.get(key)
     if len(keys) > 1:
         if isinstance(present, str) and (isinstance(node, list) or key in ("norm", "convolution")):

@@ -114,7 +114,9 @@ def _orderings(modules: list[Any], document: Document) -> Iterator[Draft]:
 def _block_sets(placement: Placements, tree: Mapping[str, Any]) -> list[list[int] | None]:
     if placement.blocks == "each":
         return [[block + 1] for block in range(len(tree["model"]["channels"]))]
-    return [[blocks] if isinstance(blocks, int) else blocks for blocks in placement.blocks or ()] or [None]
+    if not placement.blocks:
+        return [None]
+    return [[blocks] if isinstance(blocks, int) else blocks for blocks in placement.blocks]
 
 
 def _placements(placement: Placements, document: Document, origin: Keys, tree: Mapping[str, Any]) -> Iterator[Draft]:

@@ -163,7 +163,7 @@ def resolve_study(outline: Outline, profile: str, synthesised: bool = False) -> 
     drafts, baseline = outline.drafts
     _check_references(outline, list(drafts), baseline)
     kept = [draft for name, draft in drafts.items() if spec.only is None or name in (baseline, *spec.only)]
-    variants = resolve_variants(outline, kept, drafts[baseline], profile, synthesised)
+    variants = resolve_variants(outline, kept, drafts[baseline], profile, synthesised, beside=drafts.values())
 
     runs = spec.runs
     if scaling and all(change.keys != ("runs",) for change in outline.study_overrides):
@@ -185,12 +185,19 @@ def resolve_study(outline: Outline, profile: str, synthesised: bool = False) -> 
 
 
 def resolve_variants(
-    outline: Outline, drafts: Sequence[Draft], baseline: Draft, profile: str, synthesised: bool
+    outline: Outline,
+    drafts: Sequence[Draft],
+    baseline: Draft,
+    profile: str,
+    synthesised: bool,
+    beside: Iterable[Draft] = (),
 ) -> tuple[Variant, ...]:
-    unscaled = {draft.name: outline.resolve(draft) for draft in [baseline, *drafts]}
+    """A profile keeps `drafts` apart from those `beside` them too, so leaving a variant out changes no other."""
+    named = {draft.name: draft for draft in [baseline, *drafts, *beside]}
+    unscaled = {name: outline.resolve(draft) for name, draft in named.items()}
     trees = {name: settings.model_dump(mode="json") for name, settings in unscaled.items()}
     for change in outline.setting_overrides:
-        values = {name: value_at(tree, change.keys) for name, tree in trees.items()}
+        values = {draft.name: value_at(trees[draft.name], change.keys) for draft in [baseline, *drafts]}
         if other := next((name for name, value in values.items() if value != values[baseline.name]), None):
             raise InputError(
                 f'{change.where()}: the variants "{baseline.name}" and "{other}" differ in {".".join(change.keys)}, '

@@ -40,3 +40,8 @@ def test_the_baseline_scales_alike_whatever_stands_beside_it(load):
 
 def test_the_paper_profile_changes_nothing(load):
     assert all(variant.settings == variant.unscaled for variant in load("extends: nam2023_table1").variants)
+
+
+def test_leaving_variants_out_changes_none_of_the_others(load):
+    text = "grid: {model.rnn_width: [256, 257, 258]}"
+    assert load(text, "only=[rnn_width=258]", profile="demo").variants[-1] == load(text, profile="demo").variants[-1]
