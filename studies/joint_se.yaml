@@ -25,3 +25,10 @@ published:
     se+tfwse: {psds1: 0.442, psds2: 0.657, collar_f1: 0.526}
     tfwse+se: {psds1: 0.437, psds2: 0.650, collar_f1: 0.532}
     fdy: {psds1: 0.446, psds2: 0.673, collar_f1: 0.525}
+  settings:  # a figure is left out when its row no longer has these settings
+    baseline: "945a018ee9fd2c4b"
+    se: "55c4ce922ba9aee8"
+    tfwse: "255ed7c32ce3047d"
+    se+tfwse: "87cd07fcaddf6761"
+    tfwse+se: "e6b3f067f4013bd4"
+    fdy: "e447668674651f14"

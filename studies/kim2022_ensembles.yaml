@@ -24,3 +24,7 @@ published:
     single: {psds1: 0.422, psds2: 0.667}
     3-model: {psds1: 0.434, psds2: 0.675}
     6-model: {psds1: 0.4438, psds2: 0.683}
+  settings:  # a figure is left out when its row no longer has these settings
+    single: "9b98102aa14fddfd"
+    3-model: "b24c5970fc5893df"
+    6-model: "7f6500fd208d1313"

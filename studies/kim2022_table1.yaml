@@ -27,3 +27,7 @@ published:
     crnn: {psds1: 0.3557, psds2: 0.5664}
     double: {psds1: 0.4007, psds2: 0.6152}
     double+pa+eca: {psds1: 0.4175, psds2: 0.6631}
+  settings:  # a figure is left out when its row no longer has these settings
+    crnn: "8e8a0c7178341899"
+    double: "85a2d58fbe52ed8e"
+    double+pa+eca: "9b98102aa14fddfd"

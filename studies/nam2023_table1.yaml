@@ -27,3 +27,13 @@ published:
     se+tfwse: {psds1: 0.442, psds2: 0.657, collar_f1: 0.526}
     tfwse+se: {psds1: 0.437, psds2: 0.650, collar_f1: 0.532}
     c2d: {psds1: 0.431, psds2: 0.633, collar_f1: 0.524}
+  settings:  # a figure is left out when its row no longer has these settings
+    baseline: "8c56d6c1109d2bdd"
+    fdy: "96c44f626de83c75"
+    se: "f2a2810717642fd4"
+    tse: "7e09d18ac92827b1"
+    fwse: "1c2be42cce191d8b"
+    tfwse: "1d5d0329f2a88534"
+    se+tfwse: "a6d9faf1fa553811"
+    tfwse+se: "b1dd60e2953c545f"
+    c2d: "c070e25a04d6f7b2"

@@ -15,3 +15,5 @@ published:
   source: Kim 2022, Table 1
   figures:
     paper: {psds1: 0.4175, psds2: 0.6631}
+  settings:  # a figure is left out when its row no longer has these settings
+    paper: "9b98102aa14fddfd"

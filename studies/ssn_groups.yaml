@@ -12,3 +12,6 @@ published:
   figures:
     groups=1: {psds1: 0.3557, psds2: 0.5664}
     groups=4: {psds1: 0.3862, psds2: 0.5999}
+  settings:  # a figure is left out when its row no longer has these settings
+    groups=1: "816302ed83a37d14"
+    groups=4: "d53b347d06d35287"

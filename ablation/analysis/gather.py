@@ -1,17 +1,18 @@
 """Puts together all that a report may say about a study."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ablation.analysis.collect import Collector
 from ablation.analysis.evidence import CorpusFacts, Evidence, Row
 from ablation.analysis.examples import choose_examples
 from ablation.analysis.looks import Looks
-from ablation.analysis.methods import methods
+from ablation.analysis.methods import methods, metrics_note
 from ablation.analysis.scores import Scoring
 from ablation.data.corpus import Corpus
 from ablation.data.dataset import feature_notes
 from ablation.data.parallel import Progress
+from ablation.runs.provenance import changed_settings
 from ablation.runs.workdir import Workdir
 from ablation.study.costs import VariantCost
 from ablation.study.plan import Plan
@@ -55,7 +56,7 @@ def gather(
         published_best_of=quoted.best_of if quoted else None,
         roc_limits={name: scenario.max_efpr for name, scenario in metrics.scenarios.items()},
         provenance=_provenance(plan),
-        notes=twin_notes(plan),
+        notes=(*twin_notes(plan), *filter(None, [metrics_note(baseline).strip()]), *_run_notes(plan)),
     )
 
 
@@ -97,6 +98,16 @@ def twin_notes(plan: Plan) -> tuple[str, ...]:
         for own in plan.variants.values()
         if (twin := first.setdefault(own.key, own.name)) != own.name
     )
+
+
+def _run_notes(plan: Plan) -> Iterator[str]:
+    for own in plan.variants.values():
+        stored = (description["settings"] for run in own.runs if (description := run.folder.description()))
+        if edited := sorted({key for settings in stored for key in changed_settings(settings, own.resolved)}):
+            yield f"The default of {', '.join(edited)} has been edited: the scores of {own.name} are of the old one."
+        for run in own.runs:
+            for warning in run.folder.warnings():
+                yield f"{own.name}, seed {run.seed}: {warning.replace(str(run.folder.path), run.folder.id)}"
 
 
 def _provenance(plan: Plan) -> dict[str, str]:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from ablation.runs.identity import departures
-from ablation.study.naming import spell
+from ablation.scoring.settings import Metrics
+from ablation.study.naming import differences, spell
 from ablation.study.plan import PlannedVariant
 from ablation.training.settings import Augmentation
 
@@ -96,5 +97,12 @@ def _decoding(own: PlannedVariant) -> str:
     return (
         f"Each network was tested at {epoch}. Frame scores were "
         f"{'capped at the clip score and ' if decoding.weak_masking else ''}median-filtered "
-        f"(length in frames: {medians}), and F1 scores use a threshold of {thresholds}."
+        f"(length in frames: {medians}), and F1 scores use a threshold of {thresholds}.{metrics_note(own)}"
     )
+
+
+def metrics_note(own: PlannedVariant) -> str:
+    """Empty, or a sentence that starts with a space."""
+    changes = differences(own.variant.settings.evaluation.metrics, Metrics())
+    listed = _series([f"{key} = {spell(value)}" for key, value in changes.items()]) if changes else ""
+    return listed and f" The metrics depart from DCASE's definitions, with {listed}."

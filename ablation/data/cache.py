@@ -17,8 +17,8 @@ from ablation.data.settings import Features
 from ablation.errors import AblationError
 from ablation.files import PARTIAL_SUFFIX, atomic, digest, read_json, write_json
 
-FORMAT = 1
-"""Raise this whenever the same audio and settings would give other features."""
+# Features that other code computed are never served as this code's.
+_CODE = [digest(Path(__file__).with_name(name).read_bytes()) for name in ("audio.py", "features.py")]
 
 # An interruption loses one shard at most, and ten times DESED still needs under 100 open files.
 _SHARD_BYTES = 1 << 30
@@ -36,7 +36,7 @@ class _Job(NamedTuple):
 
 
 def store_folder(cache: Path, features: Features) -> Path:
-    return cache / "features" / digest([FORMAT, features.model_dump(mode="json")])
+    return cache / "features" / digest([_CODE, features.model_dump(mode="json")])
 
 
 def window_bytes(features: Features) -> int:

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from ablation.errors import AblationError
 from ablation.files import read_json, write_json
+from ablation.runs.provenance import changed_files, changed_settings
 
 FORMAT = 1
 KEPT_EPOCHS = 3
@@ -129,6 +130,12 @@ class RunFolder:
     def attempts(self) -> list[dict[str, Any]]:
         """The provenance of each start of the training."""
         return self._read("attempts.json") or []
+
+    def changed_code(self, settings: Mapping[str, Any]) -> set[str]:
+        """What of ours has changed since it trained this run, in words. `settings` are the run's as of today."""
+        then = (self.description() or {}).get("settings", {})
+        defaults = {f"the default of {key}" for key in changed_settings(then, dict(settings))}
+        return defaults | {f"ablation/{name}" for name in changed_files(self.attempts())}
 
     def history(self) -> History:
         return self._read("history.json") or []

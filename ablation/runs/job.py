@@ -9,6 +9,9 @@ from typing import Any
 from ablation.files import read_json, write_json
 from ablation.runs.folder import NETWORKS, NetworkName, RunFolder
 
+GPU_EXPECTED = "ABLATION_GPU_EXPECTED"
+"""An engine sets this variable for a worker that has a GPU, and must not crawl along on the CPU instead."""
+
 
 class Outcome(IntEnum):
     """A worker's exit status. Any other status means that it was killed or crashed."""

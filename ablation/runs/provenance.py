@@ -21,7 +21,9 @@ TRAINING_FILES = (
     "scoring/validation.py",
     "training/augmentation.py",
     "training/batches.py",
+    "training/checkpoints.py",
     "training/devices.py",
+    "training/graphs.py",
     "training/inference.py",
     "training/loop.py",
     "training/mean_teacher.py",
@@ -51,6 +53,17 @@ def changed_files(attempts: Iterable[Mapping[str, Any]]) -> set[str]:
     """The files that trained a run and are different today."""
     today = package_digests()
     return {name for attempt in attempts for name, then in attempt["code"].items() if today.get(name) != then}
+
+
+def changed_settings(then: Any, now: Any, key: str = "") -> set[str]:
+    """The settings that a run's identity left to their defaults, and whose defaults someone has edited since."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        pairs = [(then[name], now[name], f"{key}.{name}".lstrip(".")) for name in then.keys() & now.keys()]
+    elif isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        pairs = [(before, after, key) for before, after in zip(then, now, strict=True)]
+    else:
+        return set() if then == now else {key}
+    return {name for pair in pairs for name in changed_settings(*pair)}
 
 
 @cache

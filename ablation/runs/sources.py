@@ -22,6 +22,10 @@ def read_sources(import_path: str, folders: Sequence[Path]) -> Sources:
     """The source of `module:Class`, and of all that it imports from beside the study or from its own package."""
     module = import_path.partition(":")[0]
     package = module.partition(".")[0]
+    if package == "ablation":
+        raise InputError(
+            f'"{import_path}" lies inside ablation, where an edit would go unnoticed. Move it beside the study.'
+        )
     if package in LIBRARIES:
         if any((folder / f"{package}.py").exists() for folder in folders):
             raise InputError(f'{package}.py has the name of the library "{package}". Rename the file.')

@@ -5,6 +5,7 @@ python -m ablation.scheduling.allocation BATCH_FOLDER JOB_NAME
 Hangs and crashes are thus handled on the node, with no coordinator watching.
 """
 
+import os
 import signal
 import sys
 import time
@@ -14,7 +15,7 @@ from pathlib import Path
 import submitit
 
 from ablation.files import read_json, write_json
-from ablation.runs.job import Job
+from ablation.runs.job import GPU_EXPECTED, Job
 from ablation.scheduling import squeue
 from ablation.scheduling.engine import Ended, give_up
 from ablation.scheduling.ledger import Batch
@@ -45,6 +46,8 @@ def run_task(batch: Batch, index: int, task_id: str, job_name: str) -> int:
             return 1
         time.sleep(1)
 
+    if resources.slurm.gpus:
+        os.environ[GPU_EXPECTED] = "1"
     before = _headway(job)
     alone = resources.model_copy(update={"jobs": 1, "threads": resources.threads or cpus(resources)})
     with LocalEngine(alone, 1, GRACE_SECONDS) as engine:

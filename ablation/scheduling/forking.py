@@ -18,7 +18,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import NoReturn
 
-from ablation.runs.job import Job, Outcome
+from ablation.runs.job import GPU_EXPECTED, Job, Outcome
 from ablation.scheduling.forkserver import HARMLESS_GPU_CHECK, Exit, Start, Stop
 
 PR_SET_PDEATHSIG = 1  # from linux/prctl.h
@@ -98,7 +98,7 @@ class Server:
             faulthandler.register(signal.SIGUSR1, 2, chain=True)
             del os.environ[HARMLESS_GPU_CHECK]
             if start.gpu:
-                os.environ["CUDA_VISIBLE_DEVICES"] = start.gpu
+                os.environ.update({"CUDA_VISIBLE_DEVICES": start.gpu, GPU_EXPECTED: "1"})
             if os.getppid() == server:
                 status = self.work(start.job, start.threads, start.neighbours)
         except BaseException:

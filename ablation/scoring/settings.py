@@ -28,11 +28,11 @@ class Decoding(Section):
     median: FilterLength = 7
     """The median filter's length in output frames. It is odd, and 1 means no filter."""
     class_medians: dict[str, FilterLength] = Field(default_factory=dict)
-    """Lengths for single classes. Names that the corpus lacks are ignored."""
+    """Lengths for single classes. DESED's are ignored on another corpus."""
     threshold: Threshold = 0.5
     """A frame is active when its score is strictly above this. PSDS does not use it."""
     class_thresholds: dict[str, Threshold] = Field(default_factory=dict)
-    """Thresholds for single classes. Names that the corpus lacks are ignored."""
+    """Thresholds for single classes. DESED's are ignored on another corpus."""
 
 
 class Scenario(Section):

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from ablation.errors import InputError, suggest
+from ablation.training.settings import SWITCHES, Augmentation
 from ablation.yamlfile import Document, Keys, explain, parse_yaml
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -84,12 +85,19 @@ def _put(node: Any, keys: tuple[str, ...], value: Any) -> None:
                 f"it is not in use, so it cannot be left out. {suggest(str(key), filter(node.get, node))}"
             )
         node[key] = type(present)(0) if isinstance(present, int | float) else _OFF.get(str(key))
-    elif value != {} or not isinstance(present, dict) or key in PER_CLASS.values():
+    elif not (isinstance(present, dict) and _keeps(key, value)):
         if key == "kind" and present != value:
             node.clear()
         if key in PER_CLASS and PER_CLASS[key] in node:
             node[PER_CLASS[key]] = {}
         node[key] = value
+
+
+def _keeps(key: str, value: Any) -> bool:
+    """An empty mapping changes nothing, and neither does turning on an augmentation that is on."""
+    if key in Augmentation.model_fields and isinstance(value, bool | str):
+        return SWITCHES.get(str(value).lower()) == {}
+    return value == {} and key not in PER_CLASS.values()
 
 
 _OFF: dict[str, Any] = {"attention": (), "convolution": "plain", "norm": "batch"}

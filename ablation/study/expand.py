@@ -59,7 +59,7 @@ def expand(spec: StudyFile, documents: Sequence[Document], tree: Mapping[str, An
     drafts += _grid(spec.grid, documents)
 
     names = [draft.name for draft in drafts]
-    baseline = spec.baseline or ("baseline" if "baseline" in names else names[0])
+    baseline = spec.baseline if spec.baseline is not None else "baseline" if "baseline" in names else names[0]
     if baseline in names:
         drafts += _without(spec.leave_one_out, last_with(documents, "leave_one_out"), drafts[names.index(baseline)])
 

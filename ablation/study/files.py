@@ -1,5 +1,6 @@
 """Finds a study file, and the files and recipe that it extends."""
 
+import os
 from pathlib import Path
 
 from ablation.errors import InputError, suggest
@@ -14,7 +15,8 @@ RECIPES = SHIPPED / "recipes"
 
 
 def _find(name: str, folders: list[Path]) -> Path | None:
-    paths = (folder / Path(name + suffix).expanduser() for folder in folders for suffix in ("", *SUFFIXES))
+    name = os.path.expanduser(name)  # noqa: PTH111  Path's own raises for an unknown user
+    paths = (folder / (name + suffix) for folder in folders for suffix in ("", *SUFFIXES))
     return next((path for path in paths if path.is_file()), None)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from ablation.data.features import window_starts
 from ablation.data.selection import Selection
 from ablation.data.settings import DataSettings
-from ablation.errors import InputError
+from ablation.errors import InputError, suggest
 from ablation.files import digest
 from ablation.runs.folder import NetworkName, RunFolder
 from ablation.runs.identity import Identity, departures
@@ -121,12 +121,22 @@ def plan_study(study: Study, select: Callable[[DataSettings], Selection], workdi
     variants = {}
     for variant in study.variants:
         selection, sources = select(variant.settings.clips), sources_of(variant, study)
+        if not study.synthesised and variant.settings.clips.classes is None:
+            _check_classes(variant, selection, study)
         settings = _as_trained(variant, selection, steps)
         shared = departures(settings), {name: digest(source["text"]) for name, source in sources.items()}
         identities = (Identity(*shared, selection.training_digest, seed) for seed in study.seeds)
         runs = tuple(PlannedRun(identity, workdir.run(identity.id)) for identity in identities)
         variants[variant.name] = PlannedVariant(variant, settings, selection, sources, runs)
     return Plan(study, variants)
+
+
+def _check_classes(variant: Variant, selection: Selection, study: Study) -> None:
+    """A recipe names DESED's classes whatever the corpus. Any other unknown name would silently do nothing."""
+    known = {*selection.classes, *study.outline.documents[0].value["evaluation"]["decoding"]["class_medians"]}
+    for decoding in (variant.settings.training.validation, variant.settings.evaluation.decoding):
+        for label in (decoding.class_medians | decoding.class_thresholds).keys() - known:
+            raise variant.fault(f'the corpus has no class "{label}". {suggest(label, selection.classes)}')
 
 
 def _batch_sizes(variant: Variant, selection: Selection) -> dict[str, int]:

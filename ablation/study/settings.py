@@ -60,12 +60,14 @@ class Ensemble(Worded):
 
 
 class Published(Section):
-    """A paper's figures. They appear only on DESED, and only while a variant is as this file defines it."""
+    """A paper's figures. They appear only on DESED, and only beside the very settings that they are of."""
 
     source: str
     best_of: PositiveInt | None = None
     """The number of networks of which each figure is the best."""
     figures: dict[str, dict[Metric, float]]
+    settings: dict[str, str]
+    """For each of those rows, the digest of its settings, as `ablation plan --json` gives it."""
 
 
 class StudyFile(Worded):

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ablation.errors import InputError, suggest
+from ablation.files import digest
+from ablation.runs.identity import departures
 from ablation.study.changes import Change, applied, changes_in, parse_override, validated, value_at
 from ablation.study.expand import Draft, expand, last_with
 from ablation.study.files import find_study, read_chain
@@ -143,18 +145,19 @@ class Study:
         rows = {variant.name for variant in self.variants} | set(self.ensembles)
         return tuple(group for group in groups if rows.issuperset(group))
 
+    def digests(self) -> dict[str, str]:
+        """Names each row's settings."""
+        rows = {variant.name: digest(departures(variant.settings)) for variant in self.variants}
+        for name, ensemble in self.ensembles.items():
+            rows[name] = digest([[rows[member] for member in ensemble.variants], ensemble.seeds, ensemble.top])
+        return rows
+
     def published(self) -> dict[str, Mapping[Any, float]]:
-        """The figures of the rows that are still just as the file that quotes them defines them."""
+        """The figures of the rows that still have the paper's settings, wherever they were changed."""
         published = self.spec.published
-        if not published or self.profile != "paper" or self.spec.test:
+        if not published or self.spec.test or published.best_of not in (None, 2 * len(self.seeds)):
             return {}
-        if published.best_of not in (None, 2 * len(self.seeds)):
-            return {}
-        documents = self.outline.documents
-        paper = Outline(self.outline.chain[: documents.index(last_with(documents, "published")) + 1])
-        drafts = paper.drafts[0]
-        same = {v.name for v in self.variants if v.name in drafts and paper.resolve(drafts[v.name]) == v.settings}
-        same |= {n for n, e in self.ensembles.items() if paper.spec.ensembles.get(n) == e and same >= set(e.variants)}
+        same = {name for name, own in self.digests().items() if published.settings.get(name) == own}
         return {name: figures for name, figures in published.figures.items() if name in same}
 
 
@@ -169,6 +172,11 @@ def resolve_study(outline: Outline, profile: str, synthesised: bool = False) -> 
     if scaling and all(change.keys != ("runs",) for change in outline.study_overrides):
         runs = min(runs, scaling.most_runs)
     by_name = {variant.name: variant for variant in variants}
+    for variant in variants:
+        if variant.settings.evaluation.metrics != by_name[baseline].settings.evaluation.metrics:
+            raise variant.fault(
+                "scores of different metrics cannot be compared. Set evaluation.metrics for the whole study."
+            )
     ensembles = {}
     for name, ensemble in spec.ensembles.items():
         if by_name.keys() >= set(ensemble.variants):

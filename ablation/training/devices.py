@@ -1,6 +1,7 @@
 """The device that a worker was given, and the precision that it trains in there."""
 
 import ctypes
+import os
 import platform
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ablation.errors import InputError
+from ablation.errors import AblationError, InputError
+from ablation.runs.job import GPU_EXPECTED
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
@@ -21,6 +23,11 @@ class Device:
     @classmethod
     def choose(cls, precision: str) -> "Device":
         cuda = torch.cuda.is_available()
+        if os.environ.get(GPU_EXPECTED) and not cuda:
+            raise AblationError(
+                f"This run was given a GPU, but torch {torch.__version__} cannot use it. Check the driver and torch's "
+                'CUDA build, or train on the CPU with CUDA_VISIBLE_DEVICES="" or resources.slurm.gpus=0.'
+            )
         native = cuda and torch.cuda.is_bf16_supported(including_emulation=False)
         if precision == "bfloat16" and not native:
             raise InputError("training.precision is bfloat16, which needs a GPU that has it natively. Use auto.")
@@ -30,6 +37,11 @@ class Device:
         return cls(
             torch.device("cuda" if cuda else "cpu"), "bfloat16" if native and precision != "float32" else "float32"
         )
+
+    @classmethod
+    def for_inference(cls, trained_in: str) -> "Device":
+        """A trained network runs anywhere, also where it could not have been trained."""
+        return cls.choose("float32" if trained_in == "float32" else "auto")
 
     @property
     def is_cuda(self) -> bool:
@@ -54,6 +66,12 @@ class Device:
     def wait(self) -> None:
         if self.is_cuda:
             torch.cuda.synchronize()
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """The CPU's allocator, CUDA's runtime, cuBLAS and cuDNN say it in words, and not by type."""
+    words = ("can't allocate memory", "out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED")
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(word in str(error) for word in words)
 
 
 def tune_process(threads: int) -> None:

@@ -8,8 +8,10 @@ from torch import Tensor
 
 from ablation.training.augmentation import Draws
 from ablation.training.batches import Batch
+from ablation.training.devices import is_out_of_memory
 
 WARM_UP_STEPS = 3
+NO_GRAPHS = "ABLATION_NO_CUDA_GRAPHS"
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +51,14 @@ class Graphed:
         self.inputs = [tensor.clone() for tensor in _tensors(batch)]
         mel_BTF, frame_STK, tags_WK, *draws = self.inputs
         graph = torch.cuda.CUDAGraph()
+        stream = torch.cuda.current_stream()
         try:
             with torch.cuda.graph(graph, stream=self.side, capture_error_mode="thread_local"):
                 self.update(Batch(mel_BTF, frame_STK, tags_WK, Draws(*draws)))
-        except torch.OutOfMemoryError:
-            raise
         except RuntimeError as error:
+            torch.cuda.set_stream(stream)  # a failed capture leaves its own stream current
+            if is_out_of_memory(error):
+                raise
             log.warning("Training without a CUDA graph, which could not be captured: %s", error)
         else:
             self.graph = graph

@@ -31,8 +31,7 @@ class Listener:
         self.detector, self.overlap = detector, overlap
         install_sources(detector.sources)
         with generators_kept(), _repeatable_cudnn():
-            asked = [member.settings.training.precision for member in detector.members]
-            self.devices = [Device.choose("float32" if own == "float32" else "auto") for own in asked]
+            self.devices = [Device.for_inference(member.settings.training.precision) for member in detector.members]
             self.networks = [self._loaded(member) for member in detector.members]
 
     def _loaded(self, member: Member) -> Network:

@@ -1,6 +1,7 @@
 """One step of mean-teacher training."""
 
 import math
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ from ablation.runs.folder import NetworkName
 from ablation.training.augmentation import augment
 from ablation.training.batches import Batch
 from ablation.training.devices import Device
-from ablation.training.graphs import Graphed
+from ablation.training.graphs import NO_GRAPHS, Graphed
 from ablation.training.network import Network
 from ablation.training.randomness import seed_globals
 from ablation.training.settings import RunSettings, Training
@@ -51,7 +52,8 @@ class MeanTeacher:
             self.student.parameters(), self.learning_rate, fused=True, capturable=device.is_cuda
         )
         # A graph would freeze whatever a user's module decides or draws in Python.
-        self._run = Graphed(self._update) if device.is_cuda and not settings.model.user_modules() else self._update
+        replayable = device.is_cuda and not settings.model.user_modules() and not os.environ.get(NO_GRAPHS)
+        self._run = Graphed(self._update) if replayable else self._update
 
     def step(self, batch: Batch) -> None:
         """Queue one update. Nothing here waits for the device."""

@@ -17,6 +17,9 @@ from ablation.models.settings import ModelSettings
 from ablation.scoring.settings import Decoding
 from ablation.settings import Section
 
+# YAML 1.2 reads `off` and `no` as words.
+SWITCHES: dict[str, Any] = {"true": {}, "on": {}, "yes": {}, "false": None, "off": None, "no": None}
+
 
 class BatchSizes(Section):
     """Clips per step from each stream. A stream that the corpus lacks is left out."""
@@ -96,11 +99,7 @@ class Augmentation(Section):
     @field_validator("*", mode="before")
     @classmethod
     def _switch(cls, value: Any) -> Any:
-        if isinstance(value, bool | str):  # YAML 1.2 reads `off` and `no` as words
-            return {"true": {}, "on": {}, "yes": {}, "false": None, "off": None, "no": None}.get(
-                str(value).lower(), value
-            )
-        return value
+        return SWITCHES.get(str(value).lower(), value) if isinstance(value, bool | str) else value
 
 
 class Training(Section):

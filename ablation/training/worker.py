@@ -15,7 +15,6 @@ import time
 import uuid
 from pathlib import Path
 
-import torch
 from filelock import Timeout
 
 from ablation.data.dataset import Dataset
@@ -26,7 +25,7 @@ from ablation.runs.job import Job, Outcome
 from ablation.runs.sources import install_sources
 from ablation.training import checkpoints
 from ablation.training.batches import Mels
-from ablation.training.devices import Device, tune_process
+from ablation.training.devices import Device, is_out_of_memory, tune_process
 from ablation.training.heartbeat import Heartbeat, StopRequested
 from ablation.training.inference import infer
 from ablation.training.loop import DivergedError, Trainer
@@ -69,7 +68,7 @@ def _attempt(job: Job, heartbeat: Heartbeat, threads: int, neighbours: int) -> O
         log.error("%s", error, exc_info=not known)
         if _is_disk_full(error):
             return Outcome.DISK_FULL
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+        if is_out_of_memory(error):
             return Outcome.OUT_OF_MEMORY
         cause = str(error) if known else f"{type(error).__name__}: {error}"
         folder.write_failure(Failure(cause, diverged=isinstance(error, DivergedError)))
@@ -83,26 +82,17 @@ def _train_and_score(job: Job, heartbeat: Heartbeat, threads: int, neighbours: i
     threads = next((attempt["threads"] for attempt in folder.attempts()), threads)
     tune_process(threads)
     install_sources(job.sources)
-    device = Device.choose(settings.training.precision)
+    result, asked = folder.result(), settings.training.precision
+    device = Device.for_inference(asked) if result else Device.choose(asked)
     dataset = Dataset.load(Path(job.dataset))
 
-    if (result := folder.result()) is None:
-        if folder.description() is None:
-            described = {"identity": job.identity, "settings": job.settings, "sources": job.sources}
-            folder.write_description({"token": uuid.uuid4().hex, "classes": dataset.classes, **described})
-        folder.add_attempt(
-            {
-                "started": time.time(),
-                "host": socket.gethostname(),
-                "device": device.name,
-                "precision": device.precision,
-                "threads": threads,
-                "neighbours": neighbours,
-                "commit": provenance.commit(),
-                "versions": provenance.versions(),
-                "code": provenance.fingerprint(settings.model.source_files()),
-            }
-        )
+    if folder.description() is None:
+        described = {"identity": job.identity, "settings": job.settings, "sources": job.sources}
+        folder.write_description({"token": uuid.uuid4().hex, "classes": dataset.classes, **described})
+    # Scores that other code infers are flagged like weights that it trains.
+    if result is None or folder.changed_code(job.settings):
+        folder.add_attempt(_provenance(settings, device, threads, neighbours))
+    if result is None:
         log.info("Training %s on %s in %s, threads: %d.", job.label, device.name, device.precision, threads)
         result = Trainer(folder, settings, dataset, job.identity["seed"], device, neighbours).train(heartbeat)
         folder.write_result(result)
@@ -118,6 +108,20 @@ def _train_and_score(job: Job, heartbeat: Heartbeat, threads: int, neighbours: i
             scores = infer(network, Mels(getattr(dataset, part), device), settings, heartbeat.beat)
             scores.save(folder.scores(job.parts[part], name, epoch))
     log.info("Done.")
+
+
+def _provenance(settings: RunSettings, device: Device, threads: int, neighbours: int) -> dict[str, object]:
+    return {
+        "started": time.time(),
+        "host": socket.gethostname(),
+        "device": device.name,
+        "precision": device.precision,
+        "threads": threads,
+        "neighbours": neighbours,
+        "commit": provenance.commit(),
+        "versions": provenance.versions(),
+        "code": provenance.fingerprint(settings.model.source_files()),
+    }
 
 
 def _is_disk_full(error: Exception) -> bool:

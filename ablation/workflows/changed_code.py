@@ -1,30 +1,33 @@
 """What to do with runs that other code of ours trained."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Mapping
+from typing import Any
 
 from filelock import Timeout
 
 from ablation.errors import AblationError, InputError, suggest
 from ablation.runs.folder import RunFolder
-from ablation.runs.provenance import changed_files
+from ablation.scheduling.slurm import queued
 from ablation.workflows.workspace import Workspace
 
 CHOICES = ("reuse", "retrain")
 
 
-def settle_changed_code(space: Workspace, folders: Iterable[RunFolder], choice: str | None) -> None:
+def settle_changed_code(space: Workspace, runs: Mapping[RunFolder, Mapping[str, Any]], choice: str | None) -> None:
+    """`runs` has each run's settings as of today."""
     if choice not in (None, *CHOICES):
         raise InputError(f'--changed-code cannot be "{choice}". {suggest(str(choice), CHOICES)}')
-    changed = {folder: files for folder in folders if (files := changed_files(folder.attempts()))}
-    # A run that has nothing to show yet just starts again, unless a worker is at it.
-    empty = [f for f in changed if f.state() in ("pending", "failed") and not f.checkpoints()]
-    for folder in empty:
-        _supersede(space, folder)
-        del changed[folder]
+    changed = {folder: what for folder, settings in runs.items() if (what := folder.changed_code(settings))}
+    waiting = queued(space.workdir) if changed else set()
+    # A run that has nothing to show yet just starts again, unless a worker is at it or on its way.
+    for folder in list(changed):
+        if folder.state() in ("pending", "failed") and not folder.checkpoints() and folder.id not in waiting:
+            _supersede(space, folder, runs[folder])
+            del changed[folder]
     if not changed:
         return
-    files = ", ".join(sorted({f"ablation/{name}" for names in changed.values() for name in names}))
+    files = ", ".join(sorted(set().union(*changed.values())))
     if choice is None:
         raise InputError(
             f"{len(changed)} of this study's runs were trained by other code: {files} changed since.\n"
@@ -32,17 +35,19 @@ def settle_changed_code(space: Workspace, folders: Iterable[RunFolder], choice: 
             "nothing. With make, write CHANGED_CODE=reuse. `ablation report` works either way."
         )
     if choice == "retrain":
+        if any(folder.id in waiting for folder in changed):
+            raise AblationError("Slurm still has jobs of these runs, with the other code. Run `ablation cancel` first.")
         for folder in changed:
-            _supersede(space, folder)
+            _supersede(space, folder, runs[folder])
         space.observer.note(f"Moved {len(changed)} runs of other code to {space.workdir.superseded}.")
     else:
         space.observer.note(f"Reusing {len(changed)} runs from before {files} changed.")
 
 
-def _supersede(space: Workspace, folder: RunFolder) -> None:
+def _supersede(space: Workspace, folder: RunFolder, settings: Mapping[str, Any]) -> None:
     try:
         with folder.lock().acquire(timeout=2):
-            if changed_files(folder.attempts()):  # another coordinator may have got here first
+            if folder.changed_code(settings):  # another coordinator may have got here first
                 space.workdir.superseded.mkdir(exist_ok=True)
                 folder.path.rename(space.workdir.superseded / f"{folder.id}-{time.time_ns()}")
     except Timeout:

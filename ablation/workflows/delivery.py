@@ -1,6 +1,7 @@
 """Puts a report in the user's folder, without losing anything that was there."""
 
 import time
+from collections.abc import Set
 from pathlib import Path
 
 from filelock import FileLock
@@ -17,25 +18,27 @@ def check_destination(out: Path) -> None:
         raise InputError(f"--out {out}: {existing} is a file, and not a folder.")
 
 
-def deliver(report: Path, out: Path, subject: str, locks: Path) -> Path | None:
+def deliver(report: Path, out: Path, subject: str, trainings: Set[str], locks: Path) -> Path | None:
     """Copy a report to `out`, and return the folder to which anything in its way was moved.
 
-    A report of the same `subject`, its settings and corpus, is replaced, unless the user has edited it.
+    A report of the same `subject`, its settings and corpus, is replaced, unless the user has edited it or it rests
+    on a training that is not among `trainings`.
     """
     contents = {
         path.relative_to(report).as_posix(): path.read_bytes() for path in report.rglob("[!.]*") if path.is_file()
     }
-    manifest = {"subject": subject, "files": {name: digest(content) for name, content in contents.items()}}
+    files = {name: digest(content) for name, content in contents.items()}
+    manifest = {"subject": subject, "trainings": sorted(trainings), "files": files}
     with FileLock(locks / f".{digest(str(out.resolve()))}.lock"):
         before = read_json(out / MANIFEST) if (out / MANIFEST).exists() else {"subject": None, "files": {}}
         names = [name for name in before["files"] | contents if (out / name).resolve().is_relative_to(out.resolve())]
         present = {name: digest((out / name).read_bytes()) for name in names if (out / name).is_file()}
-        if before == manifest and present == manifest["files"]:
+        if before == manifest and present == files:
             return None
-        ours = before["files"] if before["subject"] == subject else {}
+        ours = before["files"] if before["subject"] == subject and trainings >= set(before["trainings"]) else {}
         aside = out / "earlier" / f"{time.strftime('%Y%m%d-%H%M%S')}-{digest(present)[:4]}"
         for name, content in present.items():
-            if content == ours.get(name) or (ours and content == manifest["files"].get(name)):
+            if content == ours.get(name) or (ours and content == files.get(name)):
                 (out / name).unlink()
             else:
                 (aside / name).parent.mkdir(parents=True, exist_ok=True)

@@ -36,6 +36,8 @@ class StudyPlan:
     baseline: str
     variants: list[VariantPlan]
     ensembles: list[str]
+    digests: dict[str, str]
+    """Of each row's settings, for a study's `published`."""
     runs_to_train: int
     runs_at_once: int | None
     seconds: float | None
@@ -85,6 +87,7 @@ def plan_costs(space: Workspace, measure: bool = False) -> StudyPlan:
         study.baseline.name,
         variants,
         ensembles,
+        study.digests(),
         to_train,
         at_once,
         seconds,

@@ -1,7 +1,7 @@
 """A study's report, from whatever has finished. It is written again only when something in it would change."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,11 +52,20 @@ def write(space: Workspace, out: Path) -> Reported:
 
         write_report(illustrate(evidence, space.plan, space.workdir), findings, folder)
 
-    kept = publish(space, _subject(space), _stamp(evidence, findings), draw, out)
+    done = {run_id for row in evidence.rows for run in row.runs if run.networks for run_id in run.run_ids}
+    tokens = {description["token"] for run_id in done if (description := space.workdir.run(run_id).description())}
+    kept = publish(space, _subject(space), _stamp(evidence, findings), draw, out, tokens)
     return Reported(out, evidence, findings, study_record(space, (evidence, findings, kept)))
 
 
-def publish(space: Workspace, subject: str, stamp: str, draw: Callable[[Path], None], out: Path) -> Path:
+def publish(
+    space: Workspace,
+    subject: str,
+    stamp: str,
+    draw: Callable[[Path], None],
+    out: Path,
+    trainings: Set[str] = frozenset(),
+) -> Path:
     """Draw a report unless the one with this stamp is there, deliver it, and return the work folder's copy."""
     # The work folder keeps the report's own copy, which is the one that MLflow gets.
     reports = space.workdir.studies / "reports"
@@ -72,7 +81,7 @@ def publish(space: Workspace, subject: str, stamp: str, draw: Callable[[Path], N
             shutil.rmtree(kept, ignore_errors=True)
             draft.rename(kept)
             space.observer.progress("Writing the report", 1, 1)
-        if aside := deliver(kept, out, subject, reports):
+        if aside := deliver(kept, out, subject, trainings, reports):
             space.observer.note(f"Moved the earlier report to {aside}.")
     return kept
 

@@ -27,7 +27,7 @@ def run_study(
     check_engine(engine)
     space = _open(request, out)
     planned = study_jobs(space)
-    settle_changed_code(space, (job.folder for _, job in planned), changed_code)
+    settle_changed_code(space, {job.folder: job.settings for _, job in planned}, changed_code)
     for note in (*corpus_notes(space.plan), *twin_notes(space.plan), *ledger.what_changed(space)):
         space.observer.note(note)
     ledger.remember(space)
@@ -47,6 +47,12 @@ def report_study(request: Request, *, out: str | Path | None = None) -> report.R
     for note in ledger.what_changed(space):
         space.observer.note(note)
     unscored = [(own, job) for own, job in planned if job.missing_scores() and not job.folder.is_locked()]
+    if stale := [job for _, job in unscored if job.folder.changed_code(job.settings)]:
+        space.observer.note(
+            f"{len(stale)} runs lack scores, and the code has changed since their training. "
+            "`ablation run --changed-code reuse` scores them with today's."
+        )
+        unscored = [(own, job) for own, job in unscored if job not in stale]
     return _finish(space, unscored, len(planned), "local", None, out)
 
 

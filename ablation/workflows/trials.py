@@ -94,7 +94,7 @@ class Trials:
                 self.space.observer.note(f"Trial {number} is rejected: {reason}")
                 return True
             folder = point.own.runs[0].folder
-            settle_changed_code(self.space, [folder], self.changed_code)
+            settle_changed_code(self.space, {folder: point.own.resolved}, self.changed_code)
             store.add(params, TrialState.RUNNING, {"settings": settings, "run": folder.id})
             self.points[number] = point
             return True

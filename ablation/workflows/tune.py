@@ -103,7 +103,7 @@ def _resumed(space: Workspace, store: Store, changed_code: str | None) -> Trials
             f"This starts a new Optuna study, {store.name}, since {listed(changed, 7)} changed. "
             "The earlier one and its runs are kept."
         )
-    settle_changed_code(space, folders, changed_code)
+    settle_changed_code(space, {folder: {} for folder in folders}, changed_code)
     return Trials(space, store, changed_code)
 
 

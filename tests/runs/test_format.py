@@ -69,6 +69,13 @@ def test_a_setting_added_later_renames_no_run():
     assert departures(Later(width=8)) == departures(Then(width=8)) != departures(Later(width=8, depth=3))
 
 
+def test_a_misspelt_class_is_refused_on_a_real_corpus(project):
+    write_corpus(project.folder / "corpus")
+    setting = "evaluation.decoding.class_medians.hihg=3"
+    ran = project.ablation("status", STORED / "study.yaml", "--data", "corpus", "--set", setting, status=2)
+    assert 'no class "hihg". Did you mean "high"?' in ran.stderr
+
+
 def test_stored_runs_are_found_reported_resumed_and_predict_as_they_did(project):
     write_corpus(project.folder / "corpus")
     runs = shutil.copytree(STORED / "runs", project.folder / "outputs" / "runs")

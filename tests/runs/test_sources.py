@@ -45,6 +45,7 @@ def test_an_installed_package_is_read_without_being_imported(project, monkeypatc
     [
         ("band_gate.py", "", "bandgate:Gate", 'Did you mean "band_gate"'),
         ("broken.py", "\ndef f(:", "broken:Gate", r"not valid Python: .*line 2"),
+        ("gate.py", "", "ablation.gate:Gate", "Move it beside the study"),
         ("random.py", "", "random:Gate", "Rename the file"),
     ],
 )

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from ablation.errors import InputError
+from ablation.study.files import SHIPPED
 from ablation.study.settings import Settings
 
 
@@ -145,6 +146,9 @@ def test_a_file_reads_the_same_however_it_was_saved(load, saved):
         ("variants: {se+eca: {}}\norderings: [se, eca]", r's.yaml:2: the variant "se\+eca" is also made at s.yaml:1'),
         ("runs: 2\nensembles: {e: {variants: [baseline], seeds: 3}}", r"s.yaml:2: .*needs 3 seeds"),
         ("variants: {a: , b: {features.hop: 128}}\nensembles: {e: {variants: [a, b]}}", r"s.yaml:2: .*same frames"),
+        ("baseline: ''\ngrid: {model.dropout: [0]}", r's.yaml:1: there is no variant ""'),
+        ("extends: ~nobody-here/x", r"s.yaml:1: there is no recipe or file"),
+        ("variants:\n  a:\n  lax: {evaluation.metrics.psds1.dtc: 0.1}", r"s.yaml:3: .*different metrics"),
         ("- a\n- b", r"s.yaml: a study file is a mapping"),
         ("runs: !!python/object/apply:os.getpid []", r"s.yaml:1: "),
         (b"title: \xe9t\xe9", r"s.yaml: not UTF-8"),
@@ -176,3 +180,16 @@ def test_a_fault_in_an_extended_file_names_that_file(load):
     Path("base.yaml").write_text("runs: 3\nmodel: {dropout: 2}\n")
     with pytest.raises(InputError, match=r"^base.yaml:2: model.dropout"):
         load("extends: base.yaml\nmodel: {rnn_width: 8}")
+
+
+def test_an_edited_copy_of_a_shipped_study_loses_its_published_figures(load):
+    for path in SHIPPED.glob("*.yaml"):
+        study = load(path.read_text())
+        assert study.published().keys() == (study.spec.published.figures if study.spec.published else {}).keys()
+        assert load(path.read_text() + "features: {hop: 255}\n").published() == {}
+
+
+def test_turning_on_an_augmentation_that_is_on_keeps_its_settings(load):
+    study = load("extends: dcase2022\ngrid: {training.augmentation.mixup: [true, false]}")
+    on, off = (variant.settings.training.augmentation.mixup for variant in study.variants)
+    assert (on.probability, off) == (0.5, None)

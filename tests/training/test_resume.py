@@ -78,3 +78,14 @@ def test_a_loss_that_is_no_number_is_a_divergence(small, trainer, train):
     next(own.learner.student.parameters()).data.fill_(float("nan"))
     with pytest.raises(DivergedError, match="epoch 1"):
         train(own)
+
+
+def test_a_damaged_best_network_costs_its_place_and_no_training(small, trainer, train):
+    resumed = stopped(trainer, train, small(), 10)
+    truncate(resumed.folder.weights("teacher", 2))
+    assert checkpoints.read_checkpoint(resumed.folder, resumed.settings.training)["steps"] == 10
+    result = train(resumed)
+    assert "teacher-2.pt is truncated" in resumed.folder.warnings()[0]
+    assert len(result.best["teacher"]) == 3
+    assert 2 not in result.best["teacher"]
+    assert all(checkpoints.load(resumed.folder.weights("teacher", epoch)) for epoch in result.best["teacher"])

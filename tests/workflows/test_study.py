@@ -175,6 +175,20 @@ def test_changed_code_is_named_and_retraining_deletes_nothing(copy):
     assert "2 to train" in copy.tiny("run", "s.yaml", "--changed-code", "retrain").stderr
     assert len(list(copy.folder.glob("outputs/superseded/*/result.json"))) == 2
 
+    specs = package / "models" / "specs.py"
+    specs.write_text(specs.read_text().replace("reduction: Count = 4", "reduction: Count = 2"))
+    assert "the default of model.attention.reduction changed" in copy.tiny("run", "s.yaml", status=2).stderr
+    with (package / "data" / "features.py").open("a") as file:
+        file.write("# edited\n")
+    copy.tiny("run", "s.yaml", "--changed-code", "retrain", "--set", "only=[]", "--set", "runs=1")
+    assert len(list(copy.folder.glob("outputs/cache/features/*/"))) == 2
+
+
+def test_a_report_from_the_wrong_work_folder_does_not_replace_the_finished_one(copy):
+    copy.tiny("report", "s.yaml", "--workdir", "empty")
+    (earlier,) = copy.folder.glob("reports/s-tiny/earlier/*")
+    assert copy.results(earlier)["finished"]
+
 
 def test_clean_deletes_only_what_it_is_told_to(copy):
     def files():
