@@ -20,7 +20,7 @@ _SETTLED_NS = 50_000_000
 
 
 def audio_files(folder: Path) -> dict[str, str]:
-    """The paths of the audio under `folder` by relative name, without hidden files."""
+    """The paths of the audio under `folder` by relative name as `as_text` spells it, without hidden files."""
     found: dict[str, str] = {}
     visited = set()
 
@@ -32,8 +32,14 @@ def audio_files(folder: Path) -> dict[str, str]:
         visited.add(os.path.realpath(parent))
         children[:] = sorted(c for c in children if c[0] != "." and os.path.realpath(f"{parent}/{c}") not in visited)
         prefix = f"{parent}/"[len(str(folder)) + 1 :]
-        found |= {prefix + n: f"{parent}/{n}" for n in names if n[0] != "." and n.lower().endswith(AUDIO_SUFFIXES)}
+        audio = (name for name in names if name[0] != "." and name.lower().endswith(AUDIO_SUFFIXES))
+        found |= {as_text(prefix + name): f"{parent}/{name}" for name in audio}
     return found
+
+
+def as_text(name: str) -> str:
+    """A file's name as tables and reports can hold it: with an escape for each byte that is not UTF-8."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def locate(clips: Sequence[str], files: dict[str, str]) -> list[str | None]:

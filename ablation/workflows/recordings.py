@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ablation.data.audio import AUDIO_SUFFIXES
-from ablation.data.inventory import audio_files
+from ablation.data.inventory import as_text, audio_files
 from ablation.errors import InputError
 
 
@@ -23,7 +23,7 @@ def find_recordings(given: Iterable[str | Path], fail: Callable[[InputError], No
             fail(error)
             continue
         for name in sorted(files):
-            if any("\ud800" <= character <= "\udfff" for character in name):
+            if not files[name].endswith(name):  # it had to be escaped
                 fail(InputError(f"{files[name]!r}: this name is not UTF-8, so no table can hold it. Rename the file."))
             else:
                 found.setdefault(str(root / name), (root, name, Path(files[name])))
@@ -45,7 +45,7 @@ def _listed(path: Path) -> tuple[Path, dict[str, str]]:
     if not path.is_dir():
         if not path.is_file():
             raise InputError(f"{path}: there is no such file or folder.")
-        return absolute.parent, {path.name: str(path)}
+        return absolute.parent, {as_text(path.name): str(path)}
     if not (files := audio_files(path)):
         raise InputError(f"{path}: this folder holds no {', '.join(AUDIO_SUFFIXES)} file.")
     return absolute, files

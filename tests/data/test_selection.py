@@ -10,6 +10,7 @@ from ablation.data import inventory
 from ablation.data.check import check_corpus
 from ablation.data.selection import with_common_test
 from ablation.errors import InputError
+from ablation.workflows.recordings import find_recordings
 
 SEGMENT = "Yabcdefghij0_30.000_40.000.wav"
 
@@ -243,3 +244,18 @@ print(*sorted({"torch", "pandas", "scipy"} & set(sys.modules)))
     assert len(list(corpus.cache.rglob("*.f32"))) == 1
     assert subprocess.run(command, capture_output=True, check=True).stdout.strip() == b""
     assert {path: path.stat().st_mtime_ns for path in corpus.root.rglob("*")} == before
+
+
+def test_a_file_name_that_is_not_utf_8_reaches_no_note_clip_or_table_as_it_is(corpus):
+    name = os.fsdecode(b"caf\xe9.wav")
+    corpus.table("unlabelled").unlink()
+    for part in ("strong", "unlabelled"):
+        corpus.sound(corpus.folder(part) / "new.wav", part)
+        odd = (corpus.folder(part) / "new.wav").rename(corpus.folder(part) / name)
+    found = corpus.select()
+    assert found.notes == (r"strong: audio files that no table lists are not used: 1 (caf\xe9.wav).",)
+    assert found.unlabelled.paths[found.unlabelled.clips.index(r"caf\xe9.wav")] == odd
+
+    refused = []
+    assert list(find_recordings([odd.parent, odd], refused.append)) == ["0.wav", "1.wav", "2.wav", "3.wav"]
+    assert ["is not UTF-8" in str(error) for error in refused] == [True, True]
