@@ -18,8 +18,6 @@ from ablation.data.tables import MAX_CLASSES, class_line, read_strong, spelling_
 from ablation.errors import InputError, suggest
 from ablation.files import digest
 
-__all__ = ["PARTS", "Part", "Selection", "select", "with_common_test"]
-
 PARTS = ("strong", "weak", "unlabelled", "validation", "weak_validation", "test")
 TEST_SHARE = 0.2
 """Of the strong clips, where a corpus has no test part. No setting moves it, so all variants share their test."""

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ablation.data.labels import Events, Truth
-from ablation.data.rows import Rows as Rows
-from ablation.data.rows import read_rows as read_rows
+from ablation.data.rows import Rows, read_rows
 from ablation.errors import InputError, suggest
 from ablation.files import atomic
 

@@ -21,10 +21,7 @@ from ablation.scoring.settings import METRIC_NAMES, Evaluation, Metrics
 from ablation.scoring.tally import Weighting, bootstrap_weights, ratio
 from ablation.scoring.timeline import Timeline
 
-__all__ = ["SCORER_VERSION", "Scores", "evaluate", "evaluate_frames", "evaluate_table", "evaluate_tables"]
-
-SCORER_VERSION = 1
-"""Part of the key of cached scores. Raise it with any change that alters a score or its file."""
+__all__ = ["Scores", "evaluate", "evaluate_frames", "evaluate_table", "evaluate_tables"]
 
 
 def evaluate(raw: RawScores, truth: Truth, evaluation: Evaluation, *, resamples: int = 0, exact: bool = True) -> Scores:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ablation.data.labels import Events, Truth
-from ablation.data.tables import read_rows, write_rows
+from ablation.data.rows import read_rows
+from ablation.data.tables import write_rows
 from ablation.errors import AblationError, InputError, suggest
 from ablation.files import atomic
 from ablation.scoring.detections import sweep

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ablation.files import atomic
+from ablation.files import atomic, read_json
 from ablation.scoring.ragged import Floats
 
 
@@ -29,6 +29,6 @@ class Scores:
 
     @classmethod
     def load(cls, path: Path) -> "Scores":
-        stored = json.loads(path.read_bytes())
+        stored = read_json(path)
         resampled, roc = ({name: np.array(row) for name, row in stored[key].items()} for key in ("resampled", "roc"))
         return cls(stored["overall"], stored["by_class"], resampled, roc, tuple(stored["left_out"]))

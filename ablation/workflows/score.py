@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ablation.data.labels import Events, Truth
-from ablation.data.tables import read_detections, read_rows, read_strong, read_truth, spelling_key
+from ablation.data.rows import read_rows
+from ablation.data.tables import read_detections, read_strong, read_truth, spelling_key
 from ablation.errors import InputError
 from ablation.scoring.evaluate import evaluate_frames, evaluate_table, evaluate_tables
 from ablation.scoring.frames import read_score_folder

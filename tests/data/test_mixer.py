@@ -12,11 +12,11 @@ from ablation.data.check import check_corpus
 from ablation.data.corpus import open_corpus
 from ablation.data.demo import demo_corpus
 from ablation.data.mixer import mix
+from ablation.data.rows import read_rows
 from ablation.data.selection import select
 from ablation.data.settings import DataSettings
 from ablation.data.soundbank import RATE, Sound, audible_spans, read_bank, source_of
 from ablation.data.soundscape import excerpt
-from ablation.data.tables import read_rows
 from ablation.errors import AblationError, InputError
 from ablation.files import read_json
 
