@@ -37,8 +37,8 @@ def answer(
     direct = [c for c in family if c.against == evidence.baseline and not c.parts]
     estimates = _estimates(evidence, direct, summaries[evidence.baseline], where)
     if not finished:
-        runs = [run for row in evidence.rows if row.ensemble is None for run in row.runs]
-        ended = sum(run.state in ("done", "diverged") for run in runs)
+        runs = evidence.runs
+        ended = sum(run.has_ended for run in runs)
         failed = sum(run.state == "failed" for run in runs)
         progress = f"{ended} of {counted(len(runs), 'run')} finished{f', {failed} failed' if failed else ''}"
         return f"The study is unfinished ({progress}), so it has no verdict yet. {estimates}"
@@ -109,7 +109,7 @@ def _estimates(evidence: Evidence, direct: Sequence[Comparison], baseline: Summa
 
 
 def _against_baseline(direct: Sequence[Comparison], evidence: Evidence) -> str:
-    clauses = []
+    clauses: list[str] = []
     for verdict in RELATIONS:
         if names := [_with_gap(c.variant, c) for c in direct if c.verdict == verdict]:
             relation = _relation(verdict, "it" if clauses else evidence.baseline, evidence.margin)

@@ -63,6 +63,11 @@ class RunResult:
     """Per epoch: epoch, loss, student_validation and teacher_validation (the selection score), and more."""
     error: str | None = None
 
+    @property
+    def has_ended(self) -> bool:
+        """A run that failed has not: it will be tried again."""
+        return self.state in ("done", "diverged")
+
 
 @dataclass(frozen=True)
 class Row:
@@ -142,3 +147,13 @@ class Evidence:
     provenance: Mapping[str, str] = field(default_factory=dict)
     """Label to value: version, commit, libraries, devices, the command."""
     notes: tuple[str, ...] = ()
+
+    @property
+    def runs(self) -> list[RunResult]:
+        """The planned runs of all variants. An ensemble has none of its own."""
+        return [run for row in self.rows if row.ensemble is None for run in row.runs]
+
+    @property
+    def looks(self) -> int:
+        """At the data, this one included."""
+        return 1 + len(self.earlier_looks)

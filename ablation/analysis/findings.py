@@ -49,7 +49,7 @@ class Findings:
     @property
     def claims(self) -> tuple[Comparison, ...]:
         """The differences that the answer asserts. With no true difference, at most 5 % of studies have any."""
-        return tuple(c for c in self.family if c.verdict in ("better", "worse") and not c.exploratory)
+        return tuple(c for c in self.family if c.differs and not c.exploratory)
 
 
 def judge(evidence: Evidence) -> Findings:
@@ -62,11 +62,11 @@ def judge(evidence: Evidence) -> Findings:
         if networks and all(label in network.test_by_class.get(CLASS_METRIC, {}) for network in networks)
     )
     summaries = {name: {metric: summarise(runs, metric) for metric in metrics} for name, runs in pairing.pooled.items()}
-    finished = all(run.state in ("done", "diverged") for row in evidence.rows for run in row.runs)
+    finished = all(run.has_ended for row in evidence.rows for run in row.runs)
 
     planned = [Paired(contrast, pairing) for contrast in _contrasts(evidence)]
     direct = [each for each in planned if each.contrast.against == evidence.baseline and not each.contrast.parts]
-    adjusted = partial(decide, margin=evidence.margin, finished=finished, looks=1 + len(evidence.earlier_looks))
+    adjusted = partial(decide, margin=evidence.margin, finished=finished, looks=evidence.looks)
     family = adjusted([(each, evidence.primary, None) for each in planned], exploratory=False)
     others = [(each, metric, None) for metric in metrics if metric != evidence.primary for each in planned]
 

@@ -20,13 +20,7 @@ class Pairing:
 
     def __init__(self, evidence: Evidence) -> None:
         self._rows = {row.name: row for row in evidence.rows}
-        self._seed_of = {
-            run_id: run.seed
-            for row in evidence.rows
-            if row.ensemble is None
-            for run in row.runs
-            for run_id in run.run_ids
-        }
+        self._seed_of = {run_id: run.seed for run in evidence.runs for run_id in run.run_ids}
         done = {row.name: [run for run in row.runs if run.state == "done"] for row in evidence.rows}
         usage = Counter(run.test_set for runs in done.values() for run in runs)
         preferred = [test_set for test_set, _ in usage.most_common()]

@@ -48,9 +48,13 @@ class Comparison:
     """For a class-wise comparison, the class."""
 
     @property
+    def differs(self) -> bool:
+        return self.verdict in ("better", "worse")
+
+    @property
     def may_not_transfer(self) -> bool:
         """The gap is real on these test clips, but its interval over other clips includes zero."""
-        if self.verdict not in ("better", "worse") or self.clips_low is None or self.clips_high is None:
+        if not self.differs or self.clips_low is None or self.clips_high is None:
             return False
         return self.clips_low <= 0 <= self.clips_high
 

@@ -11,6 +11,8 @@ METRICS = {
     "intersection_f1": "Intersection F1",
     "segment_f1": "Segment F1",
 }
+HEADLINE = ("psds1", "psds2", "collar_f1")
+"""The metrics that are shown first."""
 MINUS = "\N{MINUS SIGN}"
 
 
@@ -26,8 +28,14 @@ def signed(value: float) -> str:
     return f"{value:+.{4 if abs(value) < 5e-4 else 3}f}".replace("-", MINUS)
 
 
+def score_or_count(value: float) -> str:
+    """An objective's value, which is a score up to 1 or else a number of parameters or operations."""
+    return f"{value:.4f}" if value <= 1 else f"{value:,.0f}"
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def listed(items: Sequence[str], most: int = 4) -> str:

@@ -1,12 +1,11 @@
 """The commands that pick a winner on validation clips, and write the study that tests it."""
 
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from ablation.analysis.wording import METRICS
+from ablation.analysis.wording import METRICS, counted, score_or_count
 from ablation.cli.options import OUTPUTS, ChangedCode, Data, Engine, Jobs, Overrides, Profile, Study, Workdir
 from ablation.cli.studies import requested
 from ablation.cli.tables import print_table, say
@@ -84,10 +83,9 @@ def confirm(
 
 def _show_search(searched: "Searched") -> None:
     facts = searched.facts
-    states = Counter(trial.state for trial in facts.trials)
-    say(f"\n{len(facts.trials)} trials: {', '.join(f'{count} {state}' for state, count in states.most_common())}.")
-    for best in (trial for trial in facts.complete if trial.number == facts.best):
-        scores = (f"{o.label} {v:,.{4 if v <= 1 else 0}f}" for o, v in zip(facts.objectives, best.values, strict=True))
+    say(f"\n{counted(len(facts.trials), 'trial')}: {', '.join(facts.tally)}.")
+    if best := facts.best_trial:
+        scores = (f"{o.label} {score_or_count(v)}" for o, v in zip(facts.objectives, best.values, strict=True))
         say(f"The best is trial {best.number}, with {', '.join(scores)} on the validation clips.\n")
         print_table(["Setting", "Value"], best.settings.items(), (0, 1))
     if facts.pareto:

@@ -6,6 +6,7 @@ from ablation.analysis.wording import MINUS, signed
 from ablation.report.document import Cell, Tone
 
 MISSING = Cell("\N{EN DASH}", tone="quiet")
+MAGNITUDES = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
 VERDICT_TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "equivalent": "same"}
 
 
@@ -43,7 +44,7 @@ def verdict(comparison: Comparison, mark: str = "") -> Cell:
 
 
 def magnitude(count: int) -> Cell:
-    for unit, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
+    for size, unit in MAGNITUDES:
         if count >= size:
             return Cell(f"{count / size:#.4g} {unit}".replace(". ", " "), count)
     return Cell(str(count), count)

@@ -45,7 +45,7 @@ def primary_table(evidence: Evidence, findings: Findings) -> Table:
         Column("Exploratory" if evidence.earlier_looks else "Verdict"),
         Column("Runs needed"),
     ]
-    looked = 1 + len(evidence.earlier_looks)
+    looked = evidence.looks
     caption = (
         f"Seed-paired differences in {in_prose(evidence.primary)}, against {evidence.baseline} unless another is "
         f"named. p is Holm-adjusted over these {counted(len(rows), 'comparison')}"
@@ -96,8 +96,8 @@ def other_metrics_table(evidence: Evidence, findings: Findings) -> Table:
 def class_table(evidence: Evidence, findings: Findings) -> Table:
     """The clearest class-wise differences: all that are resolved, or else the five nearest to it."""
     tested = [c for c in findings.by_class if c.p_adjusted is not None]
-    tested.sort(key=lambda c: (c.verdict not in ("better", "worse"), c.p_adjusted, -abs(c.difference or 0)))
-    resolved = sum(c.verdict in ("better", "worse") for c in tested)
+    tested.sort(key=lambda c: (not c.differs, c.p_adjusted, -abs(c.difference or 0)))
+    resolved = sum(c.differs for c in tested)
     look = looks(evidence)
     rows = [
         [

@@ -17,7 +17,7 @@ def study_document(evidence: Evidence, findings: Findings, search: Sequence[Bloc
     corpus = evidence.corpus
     variants = sum(row.ensemble is None for row in evidence.rows)
     facts = [
-        ("Corpus", f"{corpus_name(evidence)}, with {len(corpus.classes)} classes"),
+        ("Corpus", f"{corpus_name(evidence)}, with {counted(len(corpus.classes), 'class')}"),
         ("Clips", ", ".join(f"{count:,} {part}" for part, count in corpus.clips.items())),
         *([("Credit", corpus.credit)] if corpus.credit else []),
         ("Profile", evidence.profile),
@@ -54,8 +54,7 @@ def study_document(evidence: Evidence, findings: Findings, search: Sequence[Bloc
 
 def statistics(evidence: Evidence, findings: Findings) -> str:
     """The end of the methods paragraph."""
-    runs = [run for row in evidence.rows if row.ensemble is None for run in row.runs]
-    corpus = evidence.corpus
+    runs, corpus = evidence.runs, evidence.corpus
     text = [
         f"We planned {counted(len({run.seed for run in runs}), 'run')} of each variant, one per seed, and scored "
         f"them on {corpus.test_scored:,} of {corpus.test_listed:,} listed test clips ({corpus_name(evidence)}).",
@@ -79,7 +78,7 @@ def statistics(evidence: Evidence, findings: Findings) -> str:
     if evidence.earlier_looks:
         text.append(
             "Runs were added after results had been seen, so p-values were multiplied by the "
-            f"{1 + len(evidence.earlier_looks)} looks at the data, and all verdicts are exploratory."
+            f"{evidence.looks} looks at the data, and all verdicts are exploratory."
         )
     if not findings.finished:
         text.append("The study is unfinished, and these are interim estimates.")

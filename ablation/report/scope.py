@@ -3,11 +3,12 @@
 from ablation.analysis.evidence import Evidence
 from ablation.analysis.findings import Findings
 
+DEMO_CORPUS = "synthetic demo corpus"
 DEMO = "Synthetic demo: these scores come from synthesised sounds, and say nothing about real recordings."
 
 
 def corpus_name(evidence: Evidence) -> str:
-    return "synthetic demo corpus" if evidence.corpus.synthetic_demo else evidence.corpus.name
+    return DEMO_CORPUS if evidence.corpus.synthetic_demo else evidence.corpus.name
 
 
 def scope(evidence: Evidence, findings: Findings) -> str:

@@ -4,13 +4,12 @@ from collections import defaultdict
 
 from ablation.analysis.evidence import Evidence, Row
 from ablation.analysis.findings import Findings
-from ablation.analysis.wording import METRICS, counted, in_prose
+from ablation.analysis.wording import HEADLINE, METRICS, counted, in_prose
 from ablation.report import cells
 from ablation.report.colours import looks
 from ablation.report.document import Cell, Column, Table
 from ablation.report.scope import scope
 
-HEADLINE = ("psds1", "psds2", "collar_f1")
 VARIANT = Column("Variant", prose=True)
 UNLIKE = "\N{DAGGER}"
 

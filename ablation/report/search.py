@@ -12,7 +12,7 @@ from ablation.report.document import Block, Cell, Column, Document, Facts, Pictu
 from ablation.report.plots.canvas import drawn
 from ablation.report.plots.search import draw_history, draw_importance, draw_pareto
 from ablation.report.results import as_json
-from ablation.report.scope import DEMO
+from ablation.report.scope import DEMO, DEMO_CORPUS
 from ablation.report.typeset import write_document
 
 NOT_FOR_PUBLICATION = "These are validation scores, picked as the best of many. They are not for publication."
@@ -67,8 +67,17 @@ class SearchFacts:
         return [trial for trial in self.trials if trial.state == "complete"]
 
     @property
+    def best_trial(self) -> Trial | None:
+        return next((trial for trial in self.complete if trial.number == self.best), None)
+
+    @property
+    def tally(self) -> list[str]:
+        """How many trials are in each state, the commonest first."""
+        return [f"{count} {state}" for state, count in Counter(trial.state for trial in self.trials).most_common()]
+
+    @property
     def scope(self) -> str:
-        corpus = "synthetic demo corpus" if self.synthetic_demo else self.corpus
+        corpus = DEMO_CORPUS if self.synthetic_demo else self.corpus
         facts = [corpus, f"{self.profile} profile", *self.overrides]
         return " · ".join(filter(None, facts))
 
@@ -102,7 +111,7 @@ def search_blocks(search: SearchFacts) -> list[Block]:
     first, complete = search.objectives[0], search.complete
     ending = search.caveat
     blocks: list[Block] = []
-    for best in (trial for trial in complete if trial.number == search.best):
+    if best := search.best_trial:
         rows = [[Cell(setting), Cell(value)] for setting, value in best.settings.items()]
         columns = [Column("Setting", prose=True), Column("Value", prose=True)]
         blocks.append(Table(f"The best settings, those of trial {best.number}. {ending}", columns, rows))
@@ -127,10 +136,9 @@ def _value(value: float) -> Cell:
 
 
 def _answer(search: SearchFacts) -> str:
-    states = Counter(trial.state for trial in search.trials)
-    tally = listed([f"{count} {state}" for state, count in states.most_common()], 5)
+    tally = listed(search.tally, 5)
     opening = f"The search has {counted(len(search.trials), 'trial')}{f': {tally}' if tally else ''}."
-    for best in (trial for trial in search.complete if trial.number == search.best):
+    if best := search.best_trial:
         scores = [f"{o.label} {_value(v).text}" for o, v in zip(search.objectives, best.values, strict=True)]
         return (
             f"{opening} The best is trial {best.number}, with {listed(scores)} on the validation clips. "

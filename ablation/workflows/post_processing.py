@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import overload
 
 from ablation.analysis.scores import Scoring
+from ablation.analysis.wording import HEADLINE
 from ablation.errors import InputError
-from ablation.scoring.frames import RawScores
+from ablation.scoring.frames import RawScores, medians_of, thresholds_of
 from ablation.scoring.settings import Decoding
 from ablation.scoring.tune import tune_decoding
 from ablation.study.plan import PlannedVariant
@@ -20,8 +21,6 @@ from ablation.workflows.confirm import Written, unfinished, write_followup
 from ablation.workflows.delivery import check_destination
 from ablation.workflows.jobs import job_for
 from ablation.workflows.workspace import Request, Workspace
-
-SHOWN_METRICS = ("psds1", "psds2", "collar_f1")
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ def tune_post_processing(
     settings, primary = own.variant.settings, study.spec.primary
     space.observer.progress("Tuning post-processing", 0, 1)
     tuned = tune_decoding(_Stored(scorings), scorings[0].truth, settings.evaluation, primary)
-    metrics = list(dict.fromkeys([primary, *SHOWN_METRICS]))
+    metrics = list(dict.fromkeys([primary, *HEADLINE]))
     before, after = (_scored(scorings, decoding, metrics) for decoding in (settings.evaluation.decoding, tuned))
     space.observer.progress("Tuning post-processing", 1, 1)
 
@@ -87,8 +86,8 @@ class _Stored(Sequence[RawScores]):
 
 def _scored(scorings: Sequence[Scoring], decoding: Decoding, metrics: Sequence[str]) -> Setting:
     classes = scorings[0].truth.classes
-    medians = {label: decoding.class_medians.get(label, decoding.median) for label in classes}
-    thresholds = {label: round(decoding.class_thresholds.get(label, decoding.threshold), 12) for label in classes}
+    medians = dict(zip(classes, medians_of(decoding, classes), strict=True))
+    thresholds = dict(zip(classes, (round(t, 12) for t in thresholds_of(decoding, classes).tolist()), strict=True))
     as_written = decoding.model_copy(update={"class_medians": medians, "class_thresholds": thresholds})
     evaluation = scorings[0].evaluation.model_copy(update={"decoding": as_written})
     return Setting(medians, thresholds, mean_scores([replace(own, evaluation=evaluation) for own in scorings], metrics))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from optuna.trial import FrozenTrial, TrialState
 
+from ablation.analysis.wording import counted, score_or_count
 from ablation.errors import AblationError, InputError
 from ablation.runs.job import Job
 from ablation.scheduling.engine import Ended
@@ -98,7 +99,9 @@ class Trials:
             store.add(params, TrialState.RUNNING, {"settings": settings, "run": folder.id})
             self.points[number] = point
             return True
-        self.space.observer.note(f"The space has no new point left, so the search ends with {number} trials.")
+        self.space.observer.note(
+            f"The space has no new point left, so the search ends with {counted(number, 'trial')}."
+        )
         return False
 
     def _spelt(self, params: Params) -> dict[str, str]:
@@ -146,9 +149,7 @@ class Trials:
         else:
             self.store.annotate(number, "Its score is not a number.")
             self.store.end(number, TrialState.FAIL)
-        scores = ", ".join(
-            f"{name} {value:,.{4 if value <= 1 else 0}f}" for name, value in zip(objectives, values, strict=True)
-        )
+        scores = ", ".join(f"{name} {score_or_count(value)}" for name, value in zip(objectives, values, strict=True))
         self.space.observer.note(f"Trial {number}: {scores}.")
 
 

@@ -7,7 +7,7 @@ from filelock import FileLock, Timeout
 from optuna.trial import TrialState
 
 from ablation.analysis.gather import corpus_notes
-from ablation.analysis.wording import listed
+from ablation.analysis.wording import counted, listed
 from ablation.files import digest
 from ablation.report.search import SearchFacts, write_search_report
 from ablation.runs.provenance import changed_files, code_digest
@@ -64,7 +64,7 @@ def tune_study(
         trials = _resumed(space, Store(space.workdir, domain, name), changed_code)
         store = trials.store
         ended = sum(trial.state.is_finished() for trial in store.trials)
-        space.observer.note(f"{name}: {search.trials} trials, {ended} already ended.")
+        space.observer.note(f"{name}: {counted(search.trials, 'trial')}, {ended} already ended.")
         with Mirror(space.workdir, _record(trials)) as mirror:
             with open_engine(space, engine, jobs, search.trials) as opened:
                 watch = Watch(opened, space.observer, max(search.trials, len(store.trials)), ended)

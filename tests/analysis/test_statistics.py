@@ -10,6 +10,7 @@ from scipy import stats
 from ablation.analysis.evidence import Conditions, Row, RunResult
 from ablation.analysis.findings import judge
 from ablation.analysis.inference import holm, pairs_needed
+from ablation.analysis.wording import counted
 from benchmarks.calibration import draw, evidence_of
 
 BASE = np.array([0.400, 0.410, 0.390, 0.405, 0.395, 0.402])
@@ -295,3 +296,8 @@ def test_any_mix_of_states_has_an_answer_of_two_or_three_sentences(states):
     assert findings.answer.count(". ") in (1, 2)
     assert findings.finished == (not {"failed", "pending"} & set(states))
     assert "nan" not in findings.answer
+
+
+def test_a_count_agrees_with_its_noun():
+    counts = [counted(1, "class"), counted(2, "class"), counted(1200, "run")]
+    assert counts == ["1 class", "2 classes", "1,200 runs"]

@@ -6,10 +6,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ablation.analysis.summaries import Summary
+from ablation.report.cells import MAGNITUDES
 from ablation.report.colours import Look
 from ablation.report.plots.canvas import legend, panels
 
-COUNTS = ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, ""))
+COUNTS = (*MAGNITUDES, (1, ""))
 UNITS = {
     "Parameters": COUNTS,
     "MACs per clip": COUNTS,

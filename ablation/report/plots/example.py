@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from ablation.analysis.evidence import Example
+from ablation.analysis.wording import counted
 from ablation.report.colours import WASH
 from ablation.report.plots.canvas import labels, legend, name_rows
 
@@ -50,7 +51,7 @@ def draw_example(
     above.set(ylabel="Mel band", yticks=[0, bands])
     hidden = len(seconds) - len(shown)
     above.set_title(
-        labels([example.clip], 80)[0] + (f" ({hidden} more classes not shown)" if hidden else ""), loc="left"
+        labels([example.clip], 80)[0] + (f" ({counted(hidden, 'more class')} not shown)" if hidden else ""), loc="left"
     )
 
     for y, label in enumerate(shown):
