@@ -18,6 +18,7 @@ from ablation.errors import InputError
 from ablation.files import PARTIAL_SUFFIX
 from ablation.scoring.frames import score_file_name, write_clip_scores
 from ablation.training.detector import Detector
+from ablation.workflows.delivery import check_destination
 from ablation.workflows.export import check_empty
 from ablation.workflows.observer import Observer
 from ablation.workflows.predict import Prediction
@@ -42,9 +43,8 @@ class Destination:
         """Before the work, so that none of it is lost."""
         if self.table.exists() and not self.table.is_file():
             raise InputError(f"--out {self.table}: name a file for the event table, such as events.tsv.")
-        existing = next(folder for folder in self.table.absolute().parents if folder.exists())
-        if not existing.is_dir():
-            raise InputError(f"--out {self.table}: {existing} is a file, and not a folder.")
+        if not self.table.exists():
+            check_destination(self.table)
         for folder in filter(None, (self.scores, self.pictures)):
             check_empty(folder)
             if folder.resolve().is_relative_to(self.table.resolve()):
