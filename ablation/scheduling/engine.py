@@ -84,3 +84,7 @@ def count_ended(events: Sequence[Event]) -> int:
 
 def without(events: Sequence[Event], job: Job) -> list[Event]:
     return [event for event in events if not (isinstance(event, Ended) and event.job == job)]
+
+
+def held_elsewhere(job: Job) -> Notice:
+    return Notice(f"{job.label}: another process has this run. Waiting for it.")

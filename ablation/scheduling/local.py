@@ -11,7 +11,17 @@ from typing import Self
 from ablation.errors import AblationError
 from ablation.runs.job import Job, Outcome
 from ablation.scheduling import machine
-from ablation.scheduling.engine import Ended, Event, Notice, count_ended, disk_full, give_up, settled, without
+from ablation.scheduling.engine import (
+    Ended,
+    Event,
+    Notice,
+    count_ended,
+    disk_full,
+    give_up,
+    held_elsewhere,
+    settled,
+    without,
+)
 from ablation.scheduling.forkserver import ForkServer, Start, Stop
 from ablation.scheduling.settings import Resources
 from ablation.scheduling.watchdog import Watchdog
@@ -154,7 +164,7 @@ class LocalEngine:
 
     def _wait_for_other(self, task: Task) -> None:
         self._elsewhere.append(task)
-        self._events.append(Notice(f"{task.job.label}: another process has this run. Waiting for it."))
+        self._events.append(held_elsewhere(task.job))
 
     def _patrol(self) -> None:
         for task in [task for task in reversed(self._elsewhere) if not task.job.folder.is_locked()]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from ablation.data import parallel
 from ablation.errors import AblationError
 from ablation.scheduling.settings import Resources
 
@@ -108,7 +109,7 @@ def gpus() -> list[Gpu]:
 
 
 def cores() -> int:
-    counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    counts = [parallel.cores()]
     for group in _control_groups("cpu"):
         match _words(group, "cpu.max") or _words(group, "cpu.cfs_quota_us") + _words(group, "cpu.cfs_period_us"):
             case [quota, period] if quota.isdigit():

@@ -18,10 +18,6 @@ from ablation.scheduling.settings import OWN_OPTIONS, Resources
 WARNING_SECONDS = 90  # before the time limit
 
 
-class RefusedError(InputError):
-    pass
-
-
 class _ArrayExecutor(submitit.SlurmExecutor):
     """Submits a command in place of pickled calls.
 
@@ -85,7 +81,7 @@ def submit_batch(
     try:
         return executor.submit_tasks(f"exec {shlex.join(command)}", len(batch.runs))
     except FailedJobError as error:
-        raise RefusedError(
+        raise InputError(
             f"Slurm refused the jobs:\n{str(error).strip()}\n"
             "Set what this cluster needs under resources.slurm, as in --set resources.slurm.partition=NAME."
         ) from None

@@ -14,7 +14,17 @@ from ablation.errors import AblationError, InputError
 from ablation.runs.job import Job
 from ablation.runs.workdir import Workdir
 from ablation.scheduling import squeue
-from ablation.scheduling.engine import Ended, Event, Notice, count_ended, disk_full, give_up, settled, without
+from ablation.scheduling.engine import (
+    Ended,
+    Event,
+    Notice,
+    count_ended,
+    disk_full,
+    give_up,
+    held_elsewhere,
+    settled,
+    without,
+)
 from ablation.scheduling.ledger import Ledger, Submission
 from ablation.scheduling.settings import Resources
 from ablation.scheduling.snapshot import take_snapshot
@@ -199,7 +209,7 @@ class SlurmEngine:
             return True
         if not task.elsewhere:
             task.elsewhere = True
-            self._events.append(Notice(f"{task.job.label}: another process has this run. Waiting for it."))
+            self._events.append(held_elsewhere(task.job))
         return False
 
     def _submit(self, tasks: Sequence[Task], queue: Sequence[Submission]) -> None:
