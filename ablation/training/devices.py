@@ -24,9 +24,10 @@ class Device:
     def choose(cls, precision: str) -> "Device":
         cuda = torch.cuda.is_available()
         if os.environ.get(GPU_EXPECTED) and not cuda:
+            card = os.environ.get("CUDA_VISIBLE_DEVICES", "unnamed")
             raise AblationError(
-                f"This run was given a GPU, but torch {torch.__version__} cannot use it. Check the driver and torch's "
-                'CUDA build, or train on the CPU with CUDA_VISIBLE_DEVICES="" or resources.slurm.gpus=0.'
+                f"This run was given a GPU ({card}), but torch {torch.__version__} cannot use it. Check the driver and "
+                'torch\'s CUDA build, or train on the CPU with CUDA_VISIBLE_DEVICES="" or resources.slurm.gpus=0.'
             )
         native = cuda and torch.cuda.is_bf16_supported(including_emulation=False)
         if precision == "bfloat16" and not native:

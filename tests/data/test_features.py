@@ -49,11 +49,11 @@ def test_only_a_tail_under_a_tenth_of_a_second_is_cut(samples, windows):
     assert window_starts(samples, Features()) == [0, 159_744, 319_488][:windows]
 
 
-@given(st.integers(1, 3000), st.integers(1, 900), st.integers(1, 40))
+@given(st.integers(1, 30_000), st.integers(10, 9000), st.integers(8, 400))
 def test_streamed_windows_lie_at_their_starts(samples, block, hop):
-    features = Features(sample_rate=100, clip_seconds=3, hop=hop)
+    features = Features(sample_rate=1000, clip_seconds=3, hop=hop)
     clip = np.arange(1, samples + 1, dtype=np.float32)
-    starts, padded = window_starts(samples, features), np.pad(clip, (0, 300))
+    starts, padded = window_starts(samples, features), np.pad(clip, (0, 3000))
     windows = list(cut_windows((clip[at : at + block] for at in range(0, samples, block)), features))
-    np.testing.assert_array_equal(windows, [padded[start : start + 300] for start in starts])
-    assert starts[-1] < samples < starts[-1] + 300 + 10
+    np.testing.assert_array_equal(windows, [padded[start : start + 3000] for start in starts])
+    assert starts[-1] < samples < starts[-1] + 3000 + 100

@@ -81,15 +81,15 @@ def test_runs_share_a_card_only_where_they_fit(settings, gibibytes, expected):
 
 
 @pytest.mark.usefixtures("cards", "host")
-def test_each_worker_sees_its_own_card(bench, tmp_path, monkeypatch):
+def test_each_worker_gets_its_own_card_and_does_not_train_without_it(bench, tmp_path, monkeypatch):
     # These cards are made up, so the workers must be allowed to train without them.
     (tmp_path / "sitecustomize.py").write_text("from ablation.training import devices\ndevices.GPU_EXPECTED = 'UNSET'")
     monkeypatch.syspath_prepend(tmp_path)
     with LocalEngine(Resources(threads=1), 3) as engine:
         engine.submit([bench.job(name) for name in "abc"])
         Diary(engine).finish()
-    seen = [bench.starts(name)[0]["environment"]["CUDA_VISIBLE_DEVICES"] for name in "abc"]
-    assert seen == ["GPU-aa11", "GPU-bb22", "GPU-bb33"]
+    for name, card in zip("abc", ["GPU-aa11", "GPU-bb22", "GPU-bb33"], strict=True):
+        assert f"was given a GPU ({card})" in bench.job(name).folder.failure().cause
 
 
 @pytest.mark.parametrize(
