@@ -1,5 +1,6 @@
 """Files that appear whole or not at all, and digests that name their content."""
 
+import errno
 import hashlib
 import json
 import os
@@ -26,6 +27,10 @@ def atomic(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def write_json(path: Path, value: Any, *, durable: bool = True) -> None:

@@ -21,3 +21,9 @@ class Section(BaseModel):
             if isinstance(value, bool) and type(getattr(section, key, None)) in (int, float):
                 raise ValueError(f'"{key}" takes a number, not {str(value).lower()}')
         return section
+
+
+def switched(value: Any) -> Any:
+    """An optional section's default settings for `true`, and None for `false`. YAML 1.2 reads `off` as a word."""
+    word = str(value).lower() if isinstance(value, bool | str) else None
+    return {} if word in ("true", "on", "yes") else None if word in ("false", "off", "no") else value

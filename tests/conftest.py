@@ -10,6 +10,10 @@ from hypothesis import settings
 
 from ablation.data.demo import demo_corpus
 
+# No test may write to a developer's own tracking server.
+for name in [name for name in os.environ if name.startswith("MLFLOW_")]:
+    del os.environ[name]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
 
@@ -28,7 +32,7 @@ class Project:
 
     def __init__(self, folder, corpus):
         self.folder, self.corpus = folder, corpus
-        self.environment = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW_")}
+        self.environment = dict(os.environ)
 
     def write(self, name, text):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)

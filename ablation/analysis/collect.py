@@ -95,13 +95,14 @@ class Collector:
 
     def _network(self, lineup: Lineup, repeat: Repeat, network: NetworkName) -> NetworkResult:
         test = self.scoring(lineup, repeat, network, "test").scores()
-        validated_alike = len({own.selection.validation.audio_digest for own in lineup.variants}) == 1
         return NetworkResult(
             network=network,
             epoch=None if lineup.is_ensemble else lineup.checkpoints(repeat, network)[0][1],
             test=test.overall,
             test_by_class=test.by_class,
-            validation=self.scoring(lineup, repeat, network, "validation").scores().overall if validated_alike else {},
+            validation=self.scoring(lineup, repeat, network, "validation").scores().overall
+            if lineup.validated_alike
+            else {},
             resampled=test.resampled,
             roc=test.roc,
         )

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from ablation.analysis.wording import counted, listed
 from ablation.runs.identity import departures
+from ablation.scoring.frames import medians_of, thresholds_of
 from ablation.scoring.settings import Metrics
 from ablation.study.naming import differences, spell
 from ablation.study.plan import PlannedVariant
@@ -17,8 +19,7 @@ def methods(baseline: PlannedVariant) -> str:
 
 
 def _series(items: Sequence[object]) -> str:
-    *first, last = map(str, items)
-    return f"{', '.join(first)} and {last}" if first else last
+    return listed(list(map(str, items)), len(items))
 
 
 def _features(own: PlannedVariant) -> str:
@@ -77,9 +78,9 @@ def _training(own: PlannedVariant) -> str:
     )
     return (
         f"It was trained as a mean teacher (decay {training.teacher_decay:.4g}, consistency weight "
-        f"{training.consistency_weight:g}, weak-label weight {training.weak_weight:g}) for {training.epochs} epochs of "
-        f"{training.steps_per_epoch} steps on batches of {batch} clips, with Adam at a learning rate of "
-        f"{training.learning_rate:g}{ramp}, and with {augmentations}."
+        f"{training.consistency_weight:g}, weak-label weight {training.weak_weight:g}) for "
+        f"{counted(training.epochs, 'epoch')} of {training.steps_per_epoch} steps on batches of {batch} clips, "
+        f"with Adam at a learning rate of {training.learning_rate:g}{ramp}, and with {augmentations}."
     )
 
 
@@ -92,8 +93,7 @@ def _decoding(own: PlannedVariant) -> str:
     def span(values: list[float]) -> str:
         return f"{min(values):g}" if min(values) == max(values) else f"{min(values):g} to {max(values):g}, by class"
 
-    medians = span([decoding.class_medians.get(label, decoding.median) for label in classes])
-    thresholds = span([decoding.class_thresholds.get(label, decoding.threshold) for label in classes])
+    medians, thresholds = span(list(medians_of(decoding, classes))), span(thresholds_of(decoding, classes).tolist())
     return (
         f"Each network was tested at {epoch}. Frame scores were "
         f"{'capped at the clip score and ' if decoding.weak_masking else ''}median-filtered "
@@ -104,5 +104,5 @@ def _decoding(own: PlannedVariant) -> str:
 def metrics_note(own: PlannedVariant) -> str:
     """Empty, or a sentence that starts with a space."""
     changes = differences(own.variant.settings.evaluation.metrics, Metrics())
-    listed = _series([f"{key} = {spell(value)}" for key, value in changes.items()]) if changes else ""
-    return listed and f" The metrics depart from DCASE's definitions, with {listed}."
+    departing = _series([f"{key} = {spell(value)}" for key, value in changes.items()])
+    return departing and f" The metrics depart from DCASE's definitions, with {departing}."

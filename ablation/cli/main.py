@@ -1,6 +1,5 @@
 """The `ablation` command: exits with 0 when all went well, 2 for bad input, and 1 for any other failure."""
 
-import errno
 import signal
 import sys
 
@@ -8,6 +7,7 @@ from typer import Typer
 
 from ablation.cli import networks, studies, tools, tuning
 from ablation.errors import AblationError
+from ablation.files import is_disk_full
 
 app = Typer(
     help="Ablation studies for sound event detection.",
@@ -26,8 +26,8 @@ for command in (
     app.command()(command)
 
 data = Typer(help="Check a corpus, or mix one.", no_args_is_help=True, rich_markup_mode=None)
-for command in (tools.check, tools.mix):
-    data.command()(command)
+data.command()(tools.check)
+data.command()(tools.mix)
 app.add_typer(data, name="data")
 
 
@@ -39,7 +39,7 @@ def main() -> None:
         print(error, file=sys.stderr)
         sys.exit(error.exit_status)
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        full = is_disk_full(error)
         advice = " Free some space (see `ablation clean`) and run the same command again." if full else ""
         print(
             f"{error.filename}: {error.strerror}.{advice}" if error.filename else f"{error}.{advice}", file=sys.stderr

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rich import box
 from rich.table import Column, Table
 
+from ablation.analysis.wording import HEADLINE, METRICS, counted
 from ablation.cli.terminal import console, duration
 
 if TYPE_CHECKING:
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
     from ablation.workflows.plan import StudyPlan
     from ablation.workflows.report import Reported
     from ablation.workflows.status import StudyStatus
-
-HEADLINE = {"psds1": "PSDS1", "psds2": "PSDS2", "collar_f1": "Collar F1"}
 
 
 def say(text: str) -> None:
@@ -51,7 +50,7 @@ def show_report(reported: "Reported") -> None:
         ]
         rows.append([row.name, f"{summaries[0].runs} of {len(row.runs)}", f"{row.parameters:,}", *scores])
     say("\nTest scores: mean ± standard deviation over runs")
-    print_table(["Variant", "Runs", "Parameters", *HEADLINE.values()], rows)
+    print_table(["Variant", "Runs", "Parameters", *(METRICS[metric] for metric in HEADLINE)], rows)
     say(f"\n{reported.findings.answer}\n\nReport: {reported.folder / 'report.html'} and report.pdf")
 
 
@@ -70,7 +69,7 @@ def show_plan(plan: "StudyPlan") -> None:
     print_table(heads, rows, (0, len(heads) - 1))
     if plan.ensembles:
         say(f"Ensembles, which need no training of their own: {', '.join(plan.ensembles)}.")
-    say(f"{plan.runs_to_train:,} runs to train, in the {plan.profile} profile.")
+    say(f"{counted(plan.runs_to_train, 'run')} to train, in the {plan.profile} profile.")
     if plan.seconds is not None and (first := plan.variants[0].timing):
         say(f"About {duration(plan.seconds)} here: {first.device}, {plan.runs_at_once} at once.")
     if plan.variants[0].runs_done is None:
@@ -79,7 +78,7 @@ def show_plan(plan: "StudyPlan") -> None:
 
 def show_status(status: "StudyStatus") -> None:
     states = ("done", "running", "pending", "failed")
-    counts = Counter((run.variant, run.state) for run in status.runs)
+    counts: Counter[tuple[str, str]] = Counter((run.variant, run.state) for run in status.runs)
     names = dict.fromkeys(run.variant for run in status.runs)
     print_table(
         ["Variant", *map(str.title, states)], ([n, *(str(counts[n, state]) for state in states)] for n in names)

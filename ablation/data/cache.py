@@ -15,7 +15,7 @@ from ablation.data.features import cut_windows, linear_mel, mel_filters, window_
 from ablation.data.parallel import Progress, in_threads
 from ablation.data.settings import Features
 from ablation.errors import AblationError
-from ablation.files import PARTIAL_SUFFIX, atomic, digest, read_json, write_json
+from ablation.files import PARTIAL_SUFFIX, atomic, digest, is_disk_full, read_json, write_json
 
 # Features that other code computed are never served as this code's.
 _CODE = [digest(Path(__file__).with_name(name).read_bytes()) for name in ("audio.py", "features.py")]
@@ -71,7 +71,7 @@ def fill(cache: Path, features: Features, files: dict[Recording, str], progress:
             try:
                 _write_shard(folder, features, shard, advance)
             except OSError as error:
-                if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                if is_disk_full(error):
                     raise _disk_full(folder, features, jobs[done:]) from None
                 raise
             done += len(shard)

@@ -32,9 +32,11 @@ def window_starts(n_samples: int, features: Features) -> list[int]:
     return list(range(0, max(beyond_first + stride, 0) + 1, stride))
 
 
-def cut_windows(blocks: Iterable[NDArray[np.float32]], features: Features) -> Iterator[NDArray[np.float32]]:
-    """The zero-padded windows at `window_starts` of a clip that arrives in blocks."""
-    size, stride = features.samples, window_stride(features)
+def cut_windows(
+    blocks: Iterable[NDArray[np.float32]], features: Features, stride: int | None = None
+) -> Iterator[NDArray[np.float32]]:
+    """The zero-padded windows of a clip that arrives in blocks: at `window_starts`, or `stride` apart."""
+    size, stride = features.samples, stride or window_stride(features)
     held = np.empty(0, np.float32)
     for block in blocks:
         held = np.concatenate([held, block]) if len(held) else block

@@ -1,12 +1,13 @@
 """How frame scores become events, and how events are scored."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, Field
 
 from ablation.settings import Section
 
-METRIC_NAMES = ("psds1", "psds2", "psds1_exact", "psds2_exact", "collar_f1", "intersection_f1", "segment_f1")
+Metric = Literal["psds1", "psds2", "psds1_exact", "psds2_exact", "collar_f1", "intersection_f1", "segment_f1"]
+METRIC_NAMES: tuple[str, ...] = get_args(Metric)
 
 
 def _odd(length: int) -> int:

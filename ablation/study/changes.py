@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from ablation.errors import InputError, suggest
-from ablation.training.settings import SWITCHES, Augmentation
+from ablation.settings import switched
+from ablation.training.settings import Augmentation
 from ablation.yamlfile import Document, Keys, explain, parse_yaml
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -95,9 +96,7 @@ def _put(node: Any, keys: tuple[str, ...], value: Any) -> None:
 
 def _keeps(key: str, value: Any) -> bool:
     """An empty mapping changes nothing, and neither does turning on an augmentation that is on."""
-    if key in Augmentation.model_fields and isinstance(value, bool | str):
-        return SWITCHES.get(str(value).lower()) == {}
-    return value == {} and key not in PER_CLASS.values()
+    return (switched(value) if key in Augmentation.model_fields else value) == {} and key not in PER_CLASS.values()
 
 
 _OFF: dict[str, Any] = {"attention": (), "convolution": "plain", "norm": "batch"}

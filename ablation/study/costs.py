@@ -41,7 +41,7 @@ def cost_of(variant: Variant, classes: int, sources: Sources, cache: Path | None
         counted = cost(model, frames=features.frames, mels=features.mels, classes=classes)
     except InputError as error:
         raise variant.fault(error) from None
-    values = sum(shape.channels * shape.frames * shape.frequencies for shape in counted.maps)
+    values = sum(shape.size for shape in counted.maps)
     result = VariantCost(counted.parameters, counted.macs, counted.output_frames, values)
     if cache:
         write_json(cache / key, asdict(result))

@@ -125,8 +125,10 @@ def _placements(placement: Placements, document: Document, origin: Keys, tree: M
     present = [{"kind": item} if isinstance(item, str) else item for item in value_at(tree, ATTENTION)]
     index = next((n for n, item in enumerate(present) if item["kind"] == module.get("kind")), len(present))
     own = present[index] if index < len(present) else {}
-    for blocks, position in itertools.product(_block_sets(placement, tree), placement.positions or [""]):
-        place = ({"blocks": blocks} if blocks is not None else {}) | ({"position": position} if position else {})
+    positions: Sequence[str] = placement.positions or ("",)
+    for blocks, position in itertools.product(_block_sets(placement, tree), positions):
+        place: dict[str, Any] = {} if blocks is None else {"blocks": blocks}
+        place |= {"position": position} if position else {}
         name = (
             spell(module)
             + (f" in {spell_blocks(blocks)}" if blocks else "")

@@ -68,6 +68,10 @@ class Lineup:
     top: int = 1
     is_ensemble: bool = False
 
+    @property
+    def validated_alike(self) -> bool:
+        return len({own.selection.validation.audio_digest for own in self.variants}) == 1
+
     def checkpoints(self, repeat: tuple[PlannedRun, ...], network: NetworkName) -> list[tuple[RunFolder, int]]:
         """The folder and epoch of each member of a repeat whose runs are trained."""
         seeds = len(repeat) // len(self.variants)

@@ -6,11 +6,10 @@ from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, model_valida
 
 from ablation.data.settings import DataSettings
 from ablation.runs.folder import KEPT_EPOCHS
-from ablation.scoring.settings import Evaluation
+from ablation.scoring.settings import Evaluation, Metric
 from ablation.settings import Section
 from ablation.training.settings import RunSettings
 
-Metric = Literal["psds1", "psds2", "psds1_exact", "psds2_exact", "collar_f1", "intersection_f1", "segment_f1"]
 Choices = Annotated[list[Any], Field(min_length=1)]
 
 

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,7 +57,7 @@ class Device:
         models = [line for line in info.read_text().splitlines() if "model name" in line] if info.exists() else []
         return f"{models[0].partition(':')[2].strip() if models else platform.machine()} CPU"
 
-    def autocast(self) -> "torch.autocast":
+    def autocast(self) -> AbstractContextManager[object]:
         # A CUDA graph cannot replay weights that were cast once and cached.
         return torch.autocast(self.torch.type, torch.bfloat16, self.precision == "bfloat16", cache_enabled=False)
 

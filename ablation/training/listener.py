@@ -71,8 +71,8 @@ class Listener:
         settings, overlap = self.detector.members[group[0]].settings, self._overlap(group[0])
         features, device = settings.features, self.devices[group[0]]
         blocks = stream_audio(path, features.sample_rate, BLOCK_SECONDS)
-        windows = overlap.windows(blocks) if self.overlap else cut_windows(blocks, features)
         stride = overlap.stride if self.overlap else window_stride(features)
+        windows = cut_windows(blocks, features, stride)
         size = windows_at_once(settings, device)
 
         batches, count = [], 0

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ablation.data.cache import window_bytes
 from ablation.data.dataset import Dataset
 from ablation.errors import AblationError
 from ablation.runs.folder import NETWORKS, NetworkName, Result, RunFolder
@@ -51,7 +52,7 @@ class Trainer:
     def _features_fit(self, neighbours: int) -> bool:
         windows = sum(len(getattr(self.dataset, part)) for part in STREAMS + VALIDATION_PARTS)
         free, total = torch.cuda.mem_get_info()
-        size = 4 * windows * self.settings.features.frames * self.settings.features.mels
+        size = windows * window_bytes(self.settings.features)
         return size < RESIDENT_SHARE * min(free, total / (neighbours + 1))
 
     def step(self) -> None:

@@ -41,7 +41,8 @@ class MeanTeacher:
         self.teacher = Network(settings, classes, seed).placed_on(device.torch).requires_grad_(False)
         self.teacher.load_state_dict(self.student.state_dict())
         self.networks: Mapping[NetworkName, Network] = {"student": self.student, "teacher": self.teacher}
-        self._pairs = list(self.teacher.parameters()), list(self.student.parameters())
+        self._averages: list[Tensor] = list(self.teacher.parameters())
+        self._parameters: list[Tensor] = list(self.student.parameters())
 
         self.steps = 0
         # What changes from step to step lives on the device, where a replayed graph finds it.
@@ -84,10 +85,9 @@ class MeanTeacher:
         torch.autograd.backward(loss)
         self.optimiser.step()
         with torch.no_grad():
-            averages, currents = self._pairs
-            differences = torch._foreach_sub(currents, averages)
+            differences = torch._foreach_sub(self._parameters, self._averages)
             torch._foreach_mul_(differences, self.student_share)
-            torch._foreach_add_(averages, differences)
+            torch._foreach_add_(self._averages, differences)
             self.loss_sums += torch.stack([loss, strong_loss, weak_loss, consistency])
 
     def take_losses(self, steps: int) -> dict[str, float]:
@@ -115,7 +115,7 @@ class MeanTeacher:
         for name, network in self.networks.items():
             network.load_state_dict(snapshot[name])
         for index, state in snapshot["optimiser"].items():
-            parameter = self._pairs[1][index]  # fused Adam needs its moments in the parameter's memory layout
+            parameter = self._parameters[index]  # fused Adam needs its moments in the parameter's memory layout
             self.optimiser.state[parameter] = {
                 name: value.to(parameter.device) if name == "step" else torch.empty_like(parameter).copy_(value)
                 for name, value in state.items()

@@ -1,12 +1,9 @@
 """Half-overlapping windows over a long recording, of which each gives its middle."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ablation.data.audio import Samples
-from ablation.data.features import window_starts
 from ablation.data.settings import Features
 from ablation.scoring.frames import RawScores
 from ablation.scoring.settings import Decoding
@@ -31,16 +28,6 @@ class Overlap:
     def stride(self) -> int:
         """In samples: whole output frames, so that those of all windows lie on one grid."""
         return self._step * self.frame_samples
-
-    def windows(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
-        """A clip that training takes as one window is one here too."""
-        size, held = self.features.samples, np.empty(0, np.float32)
-        for block in blocks:
-            held = np.concatenate([held, block])
-            while len(window_starts(len(held), self.features)) > 1:
-                yield held[:size]
-                held = held[self.stride :]
-        yield np.pad(held[:size], (0, max(size - len(held), 0)))
 
     def joined(self, raw: RawScores, decoding: Decoding) -> RawScores:
         """One recording's windows as a single long one, each masked by its own clip scores beforehand."""

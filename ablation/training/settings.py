@@ -15,10 +15,7 @@ from pydantic import (
 from ablation.data.settings import Features
 from ablation.models.settings import ModelSettings
 from ablation.scoring.settings import Decoding
-from ablation.settings import Section
-
-# YAML 1.2 reads `off` and `no` as words.
-SWITCHES: dict[str, Any] = {"true": {}, "on": {}, "yes": {}, "false": None, "off": None, "no": None}
+from ablation.settings import Section, switched
 
 
 class BatchSizes(Section):
@@ -99,7 +96,7 @@ class Augmentation(Section):
     @field_validator("*", mode="before")
     @classmethod
     def _switch(cls, value: Any) -> Any:
-        return SWITCHES.get(str(value).lower(), value) if isinstance(value, bool | str) else value
+        return switched(value)
 
 
 class Training(Section):

@@ -1,10 +1,5 @@
-"""The process that does one job, under either engine.
+"""The process that does one job, under either engine."""
 
-python -m ablation.training.worker JOB.json THREADS NEIGHBOURS
-"""
-
-import contextlib
-import errno
 import itertools
 import logging
 import os
@@ -19,6 +14,7 @@ from filelock import Timeout
 
 from ablation.data.dataset import Dataset
 from ablation.errors import AblationError
+from ablation.files import is_disk_full
 from ablation.runs import provenance
 from ablation.runs.folder import Failure
 from ablation.runs.job import Job, Outcome
@@ -48,7 +44,7 @@ def work(job: Job, threads: int, neighbours: int) -> Outcome:
     except Timeout:
         return Outcome.BUSY
     except OSError as error:
-        if _is_disk_full(error):
+        if is_disk_full(error):
             return Outcome.DISK_FULL
         raise
 
@@ -66,7 +62,7 @@ def _attempt(job: Job, heartbeat: Heartbeat, threads: int, neighbours: int) -> O
     except Exception as error:
         known = isinstance(error, AblationError)
         log.error("%s", error, exc_info=not known)
-        if _is_disk_full(error):
+        if is_disk_full(error):
             return Outcome.DISK_FULL
         if is_out_of_memory(error):
             return Outcome.OUT_OF_MEMORY
@@ -124,10 +120,6 @@ def _provenance(settings: RunSettings, device: Device, threads: int, neighbours:
     }
 
 
-def _is_disk_full(error: Exception) -> bool:
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-
-
 def _log_to(path: Path) -> None:
     """Send all output to the run's log, that of C libraries and users' modules too."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -137,10 +129,3 @@ def _log_to(path: Path) -> None:
     sys.stdout = sys.stderr = os.fdopen(2, "w", buffering=1, encoding="utf-8", closefd=False)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", force=True)
     logging.getLogger("ablation").setLevel(logging.INFO)
-
-
-if __name__ == "__main__":
-    outcome = work(Job.load(Path(sys.argv[1])), int(sys.argv[2]), int(sys.argv[3]))
-    with contextlib.suppress(OSError):
-        sys.stderr.flush()
-    os._exit(outcome)  # a normal exit would replace this status if the log could not be flushed to a full disk

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, StrictI
 
 from ablation.errors import suggest
 from ablation.scoring.settings import METRIC_NAMES
-from ablation.settings import Section
+from ablation.settings import Section, switched
 from ablation.study.settings import Choices, Metric
 
 COSTS = ("parameters", "macs")
@@ -103,4 +103,4 @@ class Search(Section):
     @field_validator("pruning", mode="before", json_schema_input_type=Pruning | bool | None)
     @classmethod
     def _switch(cls, value: Any) -> Any:
-        return ({} if value else None) if isinstance(value, bool) else value
+        return switched(value)

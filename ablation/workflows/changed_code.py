@@ -6,6 +6,7 @@ from typing import Any
 
 from filelock import Timeout
 
+from ablation.analysis.wording import counted
 from ablation.errors import AblationError, InputError, suggest
 from ablation.runs.folder import RunFolder
 from ablation.scheduling.slurm import queued
@@ -30,7 +31,7 @@ def settle_changed_code(space: Workspace, runs: Mapping[RunFolder, Mapping[str, 
     files = ", ".join(sorted(set().union(*changed.values())))
     if choice is None:
         raise InputError(
-            f"{len(changed)} of this study's runs were trained by other code: {files} changed since.\n"
+            f"Other code trained {len(changed)} of this study's runs: {files} changed since.\n"
             "Add --changed-code reuse to keep them, or --changed-code retrain to train them again, which deletes "
             "nothing. With make, write CHANGED_CODE=reuse. `ablation report` works either way."
         )
@@ -39,9 +40,9 @@ def settle_changed_code(space: Workspace, runs: Mapping[RunFolder, Mapping[str, 
             raise AblationError("Slurm still has jobs of these runs, with the other code. Run `ablation cancel` first.")
         for folder in changed:
             _supersede(space, folder, runs[folder])
-        space.observer.note(f"Moved {len(changed)} runs of other code to {space.workdir.superseded}.")
+        space.observer.note(f"Moved {counted(len(changed), 'run')} of other code to {space.workdir.superseded}.")
     else:
-        space.observer.note(f"Reusing {len(changed)} runs from before {files} changed.")
+        space.observer.note(f"Reusing {counted(len(changed), 'run')} from before {files} changed.")
 
 
 def _supersede(space: Workspace, folder: RunFolder, settings: Mapping[str, Any]) -> None:

@@ -103,7 +103,7 @@ def _candidates(space: Workspace, lineup: Lineup, wish: Wish) -> list[tuple[Repe
 
 def _validation(collector: Collector, lineup: Lineup, repeat: Repeat, network: NetworkName, metric: str) -> float:
     """Members that were validated on different clips cannot be averaged there, so their own scores are."""
-    if len({own.selection.validation.audio_digest for own in lineup.variants}) == 1:
+    if lineup.validated_alike:
         return collector.scoring(lineup, repeat, network, "validation").scores().overall[metric]
     return fmean(
         _validation(collector, collector.plan.lineups[own.name], (run,), network, metric)

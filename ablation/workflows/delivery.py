@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Set
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -15,7 +17,7 @@ MANIFEST = ".report.json"
 def check_destination(out: Path) -> None:
     existing = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
     if not existing.is_dir():
-        raise InputError(f"--out {out}: {existing} is a file, and not a folder.")
+        raise InputError(f"{out}: {existing} is a file, and not a folder.")
 
 
 def deliver(report: Path, out: Path, subject: str, trainings: Set[str], locks: Path) -> Path | None:
@@ -30,7 +32,9 @@ def deliver(report: Path, out: Path, subject: str, trainings: Set[str], locks: P
     files = {name: digest(content) for name, content in contents.items()}
     manifest = {"subject": subject, "trainings": sorted(trainings), "files": files}
     with FileLock(locks / f".{digest(str(out.resolve()))}.lock"):
-        before = read_json(out / MANIFEST) if (out / MANIFEST).exists() else {"subject": None, "files": {}}
+        before: dict[str, Any] = {"subject": None, "files": {}}
+        with suppress(FileNotFoundError, ValueError):  # without a manifest, nothing there counts as ours
+            before = read_json(out / MANIFEST)
         names = [name for name in before["files"] | contents if (out / name).resolve().is_relative_to(out.resolve())]
         present = {name: digest((out / name).read_bytes()) for name in names if (out / name).is_file()}
         if before == manifest and present == files:

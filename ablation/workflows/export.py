@@ -12,6 +12,7 @@ from ablation.scoring.settings import Decoding
 from ablation.settings import Section
 from ablation.training.detector import Detector, Member
 from ablation.training.settings import RunSettings
+from ablation.workflows.delivery import check_destination
 
 MANIFEST = "network.json"
 KIND = "ablation network"
@@ -45,10 +46,8 @@ class _Manifest(Section):
 
 def check_empty(folder: Path) -> None:
     """New files must neither replace the user's nor be taken for them."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not existing.is_dir():
-        raise InputError(f"{folder}: {existing} is a file, and not a folder.")
-    if existing == folder and any(folder.iterdir()):
+    check_destination(folder)
+    if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder}: this folder is not empty. Name a new one, or empty it first.")
 
 

@@ -4,12 +4,11 @@ from pathlib import Path
 
 from ablation.analysis.evidence import Evidence, RunResult
 from ablation.analysis.findings import Findings
+from ablation.analysis.wording import HEADLINE
 from ablation.files import digest
 from ablation.study.plan import Lineup
 from ablation.tracking.record import RunRecord, StudyRecord, VariantRecord
 from ablation.workflows.workspace import Workspace
-
-CLASS_METRICS = ("collar_f1", "psds1", "psds2")
 
 
 def corpus_tags(space: Workspace) -> dict[str, str]:
@@ -41,11 +40,11 @@ def _key(lineup: Lineup) -> str:
 
 
 def _metrics(run: RunResult) -> dict[str, float]:
-    metrics = {}
+    metrics: dict[str, float] = {}
     for own in run.networks:
         metrics |= {f"test/{own.network}/{metric}": value for metric, value in own.test.items()}
         metrics |= {f"validation/{own.network}/{metric}": value for metric, value in own.validation.items()}
-        for metric in CLASS_METRICS:
+        for metric in HEADLINE:
             metrics |= {f"test/{own.network}/{metric}/{label}": v for label, v in own.test_by_class[metric].items()}
     return metrics
 

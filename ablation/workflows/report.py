@@ -29,8 +29,7 @@ class Reported:
     @property
     def failed(self) -> int:
         """The runs that failed or diverged."""
-        rows = (row for row in self.evidence.rows if row.ensemble is None)
-        return len({run.run_ids for row in rows for run in row.runs if run.state in ("failed", "diverged")})
+        return len({run.run_ids for run in self.evidence.runs if run.state in ("failed", "diverged")})
 
 
 def destination(space: Workspace, out: str | Path | None) -> Path:

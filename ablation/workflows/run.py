@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ablation.analysis.gather import corpus_notes, twin_notes
+from ablation.analysis.wording import counted
 from ablation.errors import AblationError
 from ablation.runs.job import Job
 from ablation.study.plan import PlannedVariant
@@ -35,7 +36,8 @@ def run_study(
     missing = [(own, job) for own, job in planned if not job.is_settled()]
     untrained = sum(job.folder.state() != "done" for _, job in missing)
     space.observer.note(
-        f"{space.study.name}: {len(planned)} runs, {len(planned) - untrained} already trained, {untrained} to train."
+        f"{space.study.name}: {counted(len(planned), 'run')}, "
+        f"{len(planned) - untrained} already trained, {untrained} to train."
     )
     return _finish(space, missing, len(planned), engine, jobs, out)
 
@@ -49,8 +51,8 @@ def report_study(request: Request, *, out: str | Path | None = None) -> report.R
     unscored = [(own, job) for own, job in planned if job.missing_scores() and not job.folder.is_locked()]
     if stale := [job for _, job in unscored if job.folder.changed_code(job.settings)]:
         space.observer.note(
-            f"{len(stale)} runs lack scores, and the code has changed since their training. "
-            "`ablation run --changed-code reuse` scores them with today's."
+            f"Scores are missing for {counted(len(stale), 'run')}, whose code has changed since the training. "
+            "`ablation run --changed-code reuse` infers them with today's."
         )
         unscored = [(own, job) for own, job in unscored if job not in stale]
     return _finish(space, unscored, len(planned), "local", None, out)

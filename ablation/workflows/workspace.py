@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from ablation.data.corpus import Corpus, open_corpus
+from ablation.data.corpus import DESED_CLASSES, Corpus, open_corpus
 from ablation.data.demo import demo_corpus
 from ablation.data.selection import Selection, select, with_common_test
 from ablation.data.settings import DataSettings
@@ -18,8 +18,6 @@ from ablation.study.costs import VariantCost, cost_of
 from ablation.study.plan import Plan, plan_study, sources_of
 from ablation.study.study import Outline, Study, Variant, resolve_study
 from ablation.workflows.observer import Observer
-
-DESED_CLASSES = 10
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ class Workspace:
     def classes(self, variant: Variant) -> int:
         if self.has_corpus:
             return len(self.select(variant.settings.clips).classes)
-        return len(variant.settings.clips.classes or ()) or DESED_CLASSES
+        return len(variant.settings.clips.classes or DESED_CLASSES)
 
     def cost(self, variant: Variant) -> VariantCost:
         cache = self.workdir.cache / "costs" if self.has_corpus else None

@@ -81,10 +81,7 @@ def test_runs_share_a_card_only_where_they_fit(settings, gibibytes, expected):
 
 
 @pytest.mark.usefixtures("cards", "host")
-def test_each_worker_gets_its_own_card_and_does_not_train_without_it(bench, tmp_path, monkeypatch):
-    # These cards are made up, so the workers must be allowed to train without them.
-    (tmp_path / "sitecustomize.py").write_text("from ablation.training import devices\ndevices.GPU_EXPECTED = 'UNSET'")
-    monkeypatch.syspath_prepend(tmp_path)
+def test_each_worker_gets_its_own_card_and_does_not_train_without_it(bench):
     with LocalEngine(Resources(threads=1), 3) as engine:
         engine.submit([bench.job(name) for name in "abc"])
         Diary(engine).finish()

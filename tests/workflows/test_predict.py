@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.signal import resample_poly
 
 from ablation.data.audio import read_audio
+from ablation.data.features import cut_windows
 from ablation.data.inventory import audio_files
 from ablation.data.settings import Features
 from ablation.errors import InputError
@@ -150,7 +151,9 @@ def test_a_table_without_events_scores_zero(trained, tmp_path):
 def test_each_frame_comes_from_a_window_with_context(samples, block, output_frames):
     features, frame = Features(sample_rate=10, clip_seconds=4, hop=2), 4
     overlap, audio = Overlap(features, frame, output_frames), np.arange(samples, dtype=np.float32)
-    windows = np.stack(list(overlap.windows(np.split(audio, range(block, samples, block)))))
+    windows = np.stack(
+        list(cut_windows(np.split(audio, range(block, samples, block)), overlap.features, overlap.stride))
+    )
     # A network that reports each frame's first sample, and its place in the window.
     heard_WT = np.pad(windows, ((0, 0), (0, 8)))[:, ::frame][:, :output_frames]
     frame_WTK = np.stack([heard_WT, np.broadcast_to(np.arange(output_frames), heard_WT.shape)], axis=2)

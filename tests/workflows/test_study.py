@@ -166,10 +166,7 @@ def test_changed_code_is_named_and_retraining_deletes_nothing(copy):
         with (package / name).open("a") as file:
             file.write("# edited\n")
     message = copy.tiny("run", "s.yaml", status=2).stderr
-    assert (
-        "2 of this study's runs were trained by other code: ablation/models/attention/squeeze_excite.py changed"
-        in message
-    )
+    assert "Other code trained 2 of this study's runs: ablation/models/attention/squeeze_excite.py changed" in message
     assert "0 to train" in copy.tiny("run", "s.yaml", "--changed-code", "reuse").stderr
     copy.tiny("report", "s.yaml")
     assert "2 to train" in copy.tiny("run", "s.yaml", "--changed-code", "retrain").stderr
