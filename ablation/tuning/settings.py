@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, StrictInt, field_validator, model_validator
 
 from ablation.errors import suggest
-from ablation.scoring.settings import METRIC_NAMES
+from ablation.scoring.settings import METRIC_NAMES, Metric
 from ablation.settings import Section, switched
-from ablation.study.settings import Choices, Metric
+from ablation.study.settings import Choices
 
 COSTS = ("parameters", "macs")
 MAX_TRIALS = 2_000

@@ -95,10 +95,11 @@ def test_sigkill_at_random_moments_changes_no_bit(new_project):
     for _ in range(KILLS):
         victims, before = rng.choice(["workers", "coordinator", "both"]), steps_done(project)
         # Most kills come while runs train, and the others at any time after the start.
-        while (victims != "coordinator" or rng.random() < 0.99) and steps_done(project) == before:
+        while_training = victims == "workers" or rng.random() < 0.75
+        while while_training and steps_done(project) == before:
             assert coordinator.poll() is None, coordinator.communicate()
             time.sleep(0.02)
-        time.sleep(rng.uniform(0, 0.3))
+        time.sleep(rng.uniform(0, 0.3 if while_training else 3))
         assert coordinator.poll() is None, coordinator.communicate()
         family = psutil.Process(coordinator.pid).children(recursive=True)
         beats = [json.loads(path.read_bytes()) for path in project.folder.glob("outputs/runs/*/progress.json")]
