@@ -120,7 +120,9 @@ class Experiment:
 
     def _run_for(self, content: Content, known: Known | None, links: dict[str, str]) -> Run:
         """An active run that holds nothing but what belongs to the content."""
-        tags = {ORIGIN: self.origin, EDITION: "1", "mlflow.source.name": "ablation", **links}
+        # The list of runs shows the source, and so tells one corpus's variants from another's.
+        source = names.texts({"mlflow.source.name": content.tags.get("corpus", "ablation")})
+        tags = {ORIGIN: self.origin, EDITION: "1", **source, **links}
         started = int(content.started * 1000) if content.started else None
         if known:
             run = self.client.get_run(known.id)

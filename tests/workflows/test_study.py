@@ -135,6 +135,17 @@ def test_renaming_moving_and_correcting_a_test_label_train_nothing(copy):
     assert notes.exists()
 
 
+def test_another_test_set_costs_no_training_and_loses_the_clips_that_were_trained_on(copy):
+    before, other = copy.trainings(), shutil.copytree(copy.corpus, copy.folder / "other")
+    tested = sorted((other / "audio/validation/validation").iterdir())
+    shutil.copy(next((other / "audio/train/synthetic21_train/soundscapes").iterdir()), tested[0])
+    tested[1].unlink()
+    copy.tiny("run", "s.yaml", "--set", "test=other")
+    results = copy.results("s-tiny")
+    assert (copy.trainings(), results["finished"]) == (before, True)
+    assert "10 of 12 listed test clips" in (copy.folder / "reports/s-tiny/table.md").read_text()
+
+
 def test_editing_a_module_retrains_only_the_variants_that_name_it(copy):
     copy.write("band_gate.py", GATE.replace("sigmoid", "tanh"))
     ran = copy.tiny("run", "s.yaml")
