@@ -1,5 +1,6 @@
 """YAML 1.2 as plain values that remember their lines, so that an error can name its place."""
 
+import re
 import types
 import typing
 from collections.abc import Iterator
@@ -86,6 +87,11 @@ def parse_yaml(content: bytes | str, name: str) -> Document:
             own = parent | own
         return own
 
+    # Text from a web page has these, and YAML would take them for part of a name.
+    raw = content.encode(errors="replace") if isinstance(content, str) else content
+    if found := re.search(rb"^[ -]*\xc2\xa0|^[^#\n]*?:\xc2\xa0", raw, re.MULTILINE):
+        line = raw[: found.end()].count(b"\n") + 1
+        raise InputError(f"{name}:{line}: a no-break space stands where YAML takes only a plain one. Type it again.")
     try:
         root = yaml.compose(content)
         return Document(name, None if root is None else plain(root, ()), lines)

@@ -1,5 +1,6 @@
 """The `ablation` command: exits with 0 when all went well, 2 for bad input, and 1 for any other failure."""
 
+import io
 import signal
 import sys
 
@@ -33,6 +34,8 @@ app.add_typer(data, name="data")
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers stop as they do for Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a log in an ASCII locale must take any name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="ablation")
     except AblationError as error:

@@ -115,7 +115,8 @@ def test_mlflow_holds_the_reports_scores_and_the_report(finished):
 def test_a_second_run_trains_and_rewrites_nothing(finished):
     report = finished.folder / "reports" / "s-tiny" / "report.pdf"
     written = report.stat().st_mtime_ns
-    assert "0 to train" in finished.tiny("run", "s.yaml").stderr
+    ascii_only = finished.environment | {"PYTHONIOENCODING": "ascii"}
+    assert "0 to train" in finished.tiny("run", "s.yaml", env=ascii_only).stderr
     assert report.stat().st_mtime_ns == written
     assert "Done." in finished.tiny("logs", "s.yaml", "--variant", "se", "--seed", "1").stdout
 
