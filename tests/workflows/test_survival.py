@@ -118,7 +118,7 @@ def test_sigkill_at_random_moments_changes_no_bit(new_project):
     assert raw_scores(project) == raw_scores(calm) != {}
     assert project.results("s-tiny")["networks"] == calm.results("s-tiny")["networks"]
     query = """select name, status, step, value from runs left join metrics on runs.run_uuid = metrics.run_uuid
-               and key = 'loss' where lifecycle_stage = 'active' order by 1, 2, 3, 4"""
+               and key = 'curves/loss' where lifecycle_stage = 'active' order by 1, 2, 3, 4"""
     mirrors = [sqlite3.connect(own.folder / "outputs/mlflow.db").execute(query).fetchall() for own in (calm, project)]
     assert mirrors[0] == mirrors[1]
     assert sum(value is not None for *_, value in mirrors[0]) == 4 * 5 * KILLS
