@@ -8,12 +8,13 @@ from ablation.analysis.evidence import Conditions, NetworkResult, Row, RunResult
 from ablation.analysis.scores import Scoring
 from ablation.data.parallel import Progress, in_threads
 from ablation.files import digest
-from ablation.runs.folder import NETWORKS, NetworkName, State
+from ablation.runs.folder import NETWORKS, NetworkName, Result, State
 from ablation.study.costs import VariantCost
 from ablation.study.naming import differences, spell
 from ablation.study.plan import Lineup, Plan, PlannedRun
 
 RESAMPLES = 200
+MOST_WAITED = 0.1  # the coordinator and its mirror take a few per cent of a full machine
 WORST_FIRST: tuple[State, ...] = ("diverged", "failed", "pending", "running", "done")
 
 Repeat = tuple[PlannedRun, ...]
@@ -88,7 +89,7 @@ class Collector:
             networks=networks,
             test_set=digest([test.audio_digest, test.label_digest]),
             seconds=sum(result.seconds for result in results) if networks else None,
-            conditions=conditions([attempt for folder in folders for attempt in folder.attempts()]),
+            conditions=conditions([attempt for folder in folders for attempt in folder.attempts()], results),
             history=() if lineup.is_ensemble else tuple(folders[0].history()),
             error=error,
         )
@@ -108,7 +109,7 @@ class Collector:
         )
 
 
-def conditions(attempts: Sequence[Mapping[str, Any]]) -> Conditions | None:
+def conditions(attempts: Sequence[Mapping[str, Any]], results: Sequence[Result]) -> Conditions | None:
     """A run that was resumed under other conditions had them all, and so differs from a run that had any one."""
     if not attempts:
         return None
@@ -123,6 +124,7 @@ def conditions(attempts: Sequence[Mapping[str, Any]]) -> Conditions | None:
         device=all_of({attempt["device"] for attempt in attempts}),
         threads=attempts[0]["threads"],
         neighbours=max(attempt["neighbours"] for attempt in attempts),
+        contended=any(result.waited > MOST_WAITED for result in results),
     )
 
 

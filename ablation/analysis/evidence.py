@@ -43,6 +43,8 @@ class Conditions:
     threads: int
     neighbours: int
     """How many other runs shared the GPU, or on a CPU the machine."""
+    contended: bool = False
+    """Whether other processes took enough of its cores to make its training time meaningless."""
 
 
 @dataclass(frozen=True)

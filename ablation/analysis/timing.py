@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from ablation.analysis.evidence import Row
+from ablation.analysis.evidence import Conditions, Row
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,17 @@ class Timing:
     comparable: bool
 
 
+def _setup(conditions: Conditions | None) -> Setup | None:
+    if conditions is None or conditions.contended:
+        return None
+    return Setup(conditions.device, conditions.precision, conditions.threads, conditions.neighbours)
+
+
 def timings(rows: Sequence[Row]) -> tuple[Setup | None, dict[str, Timing]]:
     """The setup that most rows trained in, and the time of each row that has one."""
     timed = {
         row.name: [
-            (run.seconds, Setup(c.device, c.precision, c.threads, c.neighbours) if (c := run.conditions) else None)
-            for run in row.runs
-            if run.state == "done" and run.seconds is not None
+            (run.seconds, _setup(run.conditions)) for run in row.runs if run.state == "done" and run.seconds is not None
         ]
         for row in rows
     }

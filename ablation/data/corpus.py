@@ -163,10 +163,10 @@ def _in_desed_layout(root: Path) -> Corpus:
         return Corpus(root, name, _desed_parts(root))
     try:
         record = read_json(root / MIX_RECORD)
-        credit, demo = record["credit"], record["synthetic_demo"]
+        credit, demo, bank = record["credit"], record["synthetic_demo"], record["soundbank"]
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{root / MIX_RECORD}: this is not as `ablation data mix` wrote it. Mix again.") from None
-    return Corpus(root, name, _desed_parts(root), credit, demo, mixed=True)
+    return Corpus(root, f"soundscapes mixed from {bank}", _desed_parts(root), credit, demo, mixed=True)
 
 
 def _described(path: Path) -> Corpus:

@@ -54,4 +54,4 @@ def duration(seconds: float) -> str:
     minutes = round(seconds / 60)
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60:02}"
-    return f"{seconds / 60:.1f} min" if seconds >= 100 else f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds >= 600 else f"{seconds:.1f} s"

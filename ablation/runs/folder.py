@@ -54,6 +54,8 @@ class Result:
     """Per network, its best epochs on the validation clips, the best first."""
     seconds: float
     finished: float
+    waited: float = 0.0
+    """The share of its last attempt in which other processes kept it from a core."""
 
     def epochs_of(self, network: NetworkName, checkpoint: str, top: int = 1) -> list[int]:
         return [self.epochs] if checkpoint == "last" else list(self.best[network][:top])

@@ -3,10 +3,16 @@
 import os
 import socket
 import time
+from pathlib import Path
 
 from ablation.runs.folder import Progress, RunFolder
 
 INTERVAL_SECONDS = 1.0
+SCHEDULER = Path("/proc/thread-self/schedstat")
+
+
+def _seconds_queued() -> float:
+    return int(SCHEDULER.read_text().split()[1]) / 1e9 if SCHEDULER.exists() else 0.0
 
 
 class StopRequested(Exception):
@@ -25,10 +31,16 @@ class Heartbeat:
         self.step, self.epoch = step, epoch
         self._origin = time.monotonic() - seconds
         self._due = 0.0
+        self._started, self._queued = time.monotonic(), _seconds_queued()
 
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._origin
+
+    @property
+    def waited(self) -> float:
+        """The share of the time since `start` in which this thread was ready and had no core."""
+        return (_seconds_queued() - self._queued) / (time.monotonic() - self._started)
 
     def request_stop(self, *_: object) -> None:
         self.stop_requested = True

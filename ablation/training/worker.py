@@ -8,6 +8,7 @@ import socket
 import sys
 import time
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import Timeout
@@ -91,7 +92,7 @@ def _train_and_score(job: Job, heartbeat: Heartbeat, threads: int, neighbours: i
     if result is None:
         log.info("Training %s on %s in %s, threads: %d.", job.label, device.name, device.precision, threads)
         result = Trainer(folder, settings, dataset, job.identity["seed"], device, neighbours).train(heartbeat)
-        folder.write_result(result)
+        folder.write_result(replace(result, waited=heartbeat.waited))
     checkpoints.drop(
         folder, folder.checkpoints(), checkpoints.kept_weights(folder, folder.history(), settings.training)
     )
