@@ -17,7 +17,7 @@ STUDY = $(if $(call given,NAME),"$$NAME",$(error Name the study, as in: make $@ 
 help:
 	@echo "make study NAME=joint_se [DATA=dir] [PROFILE=demo] [ENGINE=slurm]   train what is missing, and report"
 	@echo "make tune NAME=search_attention [DATA=dir] ...                     search with Optuna"
-	@echo "make ui                                                            browse the runs in MLflow"
+	@echo "make ui [PORT=5000]                                                browse the runs in MLflow"
 	@echo "make install | test | test-slow | lint | bench | schema"
 
 install: $(INSTALLED)
@@ -35,7 +35,7 @@ tune: $(INSTALLED)
 	@$(BIN)/ablation tune $(STUDY)
 
 ui: $(INSTALLED)
-	@$(BIN)/ablation ui $(call option,PORT,--port)
+	@$(BIN)/ablation ui $(call option,PORT,--port) $(if $(call given,ARGS),$(ARGS))
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -m 'not slow'

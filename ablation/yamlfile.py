@@ -17,6 +17,10 @@ from ablation.errors import InputError, suggest
 MAX_BYTES = 256_000
 MAX_DEPTH = 20
 MAX_VALUES = 100_000
+CAUSES = {
+    "'\\t'": "a tab, where YAML takes only spaces",
+    "mapping values are not allowed": 'a second ": ". Put a text that has one in quotes, or check the indentation',
+}
 
 Keys = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
@@ -98,7 +102,7 @@ def parse_yaml(content: bytes | str, name: str) -> Document:
     except RecursionError:
         raise InputError(f"{name}: the file nests deeper than the limit of {MAX_DEPTH} levels.") from None
     except MarkedYAMLError as error:
-        cause = "a tab, where YAML takes only spaces" if "'\\t'" in str(error.problem) else error.problem
+        cause = next((words for sign, words in CAUSES.items() if sign in str(error.problem)), error.problem)
         opened = f" ({error.context} on line {error.context_mark.line + 1})" if error.context_mark else ""
         raise InputError(f"{name}:{error.problem_mark.line + 1}: not valid YAML: {cause}{opened}.") from None
     except YAMLError as error:
@@ -121,8 +125,10 @@ def explain(error: ValidationError, model: type[BaseModel], value: Any) -> tuple
             owners = [section for field in fields for section in _sections(field.annotation)] or owners
     dotted = ".".join(key for key in keys if isinstance(key, str))
     if fault["type"] == "extra_forbidden":
-        known = [name for owner in owners for name in owner.model_fields]
-        return tuple(keys), f'unknown key "{dotted}". {suggest(str(fault["loc"][-1]), known)}'
+        word, fields_of = str(fault["loc"][-1]), {name: own for o in owners for name, own in o.model_fields.items()}
+        # A word that opens a key's description is another name for it, as "seeds" is for "runs".
+        described = (name for name, own in fields_of.items() if (own.description or "").lower().startswith(f"{word} "))
+        return tuple(keys), f'unknown key "{dotted}". {suggest(next(described, word), fields_of)}'
     if fault["type"] == "missing":
         return tuple(keys), f'{dotted + ": " if dotted else ""}"{fault["loc"][-1]}" is missing.'
     if fault["type"] == "value_error":

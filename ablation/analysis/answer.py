@@ -42,6 +42,13 @@ def answer(
         failed = sum(run.state == "failed" for run in runs)
         progress = f"{ended} of {counted(len(runs), 'run')} finished{f', {failed} failed' if failed else ''}"
         return f"The study is unfinished ({progress}), so it has no verdict yet. {estimates}"
+    if {summary.best for summary in summaries.values() if summary.runs} == {0}:
+        cause = (
+            "The tiny profile trains for only a few steps, so that is to be expected."
+            if evidence.profile == "tiny"
+            else "Check the learning curves and the labels, or train for longer."
+        )
+        return f"{where}, every network scores 0 in {metric}, so the study says nothing about its variants. {cause}"
     if not family:
         return f"{estimates} The study has no repeated second variant, so nothing is compared."
     if all(c.pairs < 2 for c in family):

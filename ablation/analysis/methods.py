@@ -70,6 +70,7 @@ def _augmentations(settings: Augmentation) -> list[str]:
 def _training(own: PlannedVariant) -> str:
     training = own.settings.training
     batch = _series([f"{size} {stream}" for stream, size in training.batch if size])
+    weak = f", weak-label weight {training.weak_weight:g}" if training.batch.weak else ""
     augmentations = _series(_augmentations(training.augmentation) or ["no augmentation"])
     ramp = (
         f", ramped up over {training.ramp_epochs:g} epoch{'s' * (training.ramp_epochs != 1)}"
@@ -78,7 +79,7 @@ def _training(own: PlannedVariant) -> str:
     )
     return (
         f"It was trained as a mean teacher (decay {training.teacher_decay:.4g}, consistency weight "
-        f"{training.consistency_weight:g}, weak-label weight {training.weak_weight:g}) for "
+        f"{training.consistency_weight:g}{weak}) for "
         f"{counted(training.epochs, 'epoch')} of {training.steps_per_epoch} steps on batches of {batch} clips, "
         f"with Adam at a learning rate of {training.learning_rate:g}{ramp}, and with {augmentations}."
     )

@@ -1,12 +1,14 @@
 """The `ablation` command: exits with 0 when all went well, 2 for bad input, and 1 for any other failure."""
 
 import io
+import os
 import signal
 import sys
 
 from typer import Typer
 
 from ablation.cli import networks, studies, tools, tuning
+from ablation.environment import DEFAULTS
 from ablation.errors import AblationError
 from ablation.files import is_disk_full
 
@@ -33,6 +35,7 @@ app.add_typer(data, name="data")
 
 
 def main() -> None:
+    os.environ.update(DEFAULTS | os.environ)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers stop as they do for Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):  # a log in an ASCII locale must take any name
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -18,6 +18,18 @@ if TYPE_CHECKING:
     from ablation.workflows.report import Reported
     from ablation.workflows.status import StudyStatus
 
+FINDINGS = {
+    "listed": "Listed clips",
+    "clips": "Usable clips",
+    "missing": "Missing",
+    "unreadable": "Unreadable",
+    "unlabelled": "Files in its folder that no table lists",
+    "empty_clips": "Clips without events",
+    "out_of_range": "Offsets past the clip's end",
+    "overlapping": "Overlapping events",
+    "dropped": "Dropped, as another part has them",
+}
+
 
 def say(text: str) -> None:
     console().print(text, soft_wrap=True)
@@ -108,25 +120,15 @@ def show_scores(scores: Mapping[str, Any]) -> None:
 
 def show_check(check: "CorpusCheck") -> None:
     say(f"{check.name} ({check.root})")
-    facts = (
-        "listed",
-        "clips",
-        "missing",
-        "unreadable",
-        "unlabelled",
-        "empty_clips",
-        "out_of_range",
-        "overlapping",
-        "dropped",
-    )
+    if not check.parts:
+        return
     heads = ["", *(part.name for part in check.parts)]
-    rows = [[fact.replace("_", " "), *(f"{getattr(part, fact):,}" for part in check.parts)] for fact in facts]
-    rows.insert(2, ["hours", *(f"{part.hours:.2f}" for part in check.parts)])
+    rows = [[label, *(f"{getattr(part, fact):,}" for part in check.parts)] for fact, label in FINDINGS.items()]
+    rows.insert(2, ["Hours", *(f"{part.hours:.2f}" for part in check.parts)])
     print_table(heads, rows)
     say("\nEvents per class (clips per tag, for weak labels)")
     labels = sorted({label for part in check.parts for label in part.events})
-    print_table(
-        heads, ([label, *(f"{p.events.get(label, 0):,}" if p.events else "" for p in check.parts)] for label in labels)
-    )
+    counts = ([label, *(f"{p.events.get(label, 0):,}" if p.events else "" for p in check.parts)] for label in labels)
+    print_table(heads, counts)
     for note in check.notes:
         say(note)

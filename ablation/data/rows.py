@@ -107,7 +107,7 @@ def _read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: this is not UTF-8 text. Save the table as UTF-8 CSV or TSV.") from None
+        raise InputError(f'{path}:{line}: this is not UTF-8 text. In Excel, save the table as "CSV UTF-8".') from None
     except OSError as error:
         raise InputError(f"{path}: cannot read this table: {error.strerror}.") from None
 
@@ -122,7 +122,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _find_header(path: Path, head: list[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
-    fewest, place = list(columns), str(path)
+    fewest, place, among = list(columns), str(path), ""
     for number, line in enumerate(head, start=1):
         for delimiter in _DELIMITERS:
             cells = _cells(line, delimiter)
@@ -131,9 +131,9 @@ def _find_header(path: Path, head: list[str], columns: Sequence[str]) -> tuple[i
             if not missing:
                 return number, delimiter, [cell.strip() for cell in cells]
             if len(missing) < len(fewest):
-                fewest, place = missing, f"{path}:{number}"
+                fewest, place, among = missing, f"{path}:{number}", f" among {', '.join(cells)[:120]}"
     raise InputError(
-        f"{place}: no column is headed {' or '.join(fewest)}. "
+        f"{place}: no column is headed {' or '.join(fewest)}{among}. "
         f"The table needs a header with {', '.join(columns)}, separated by tabs, commas or semicolons."
     )
 

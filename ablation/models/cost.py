@@ -61,7 +61,11 @@ def _trial(layer: UserModule) -> int:
         copy.deepcopy(layer)
     shape = layer.shape
     x_BCTF = torch.rand(_TRIAL_CLIPS, shape.channels, shape.frames, shape.frequencies, requires_grad=True)
-    with blamed(layer.subject, "in its forward pass"), FlopCounterMode(display=False) as counter:
+    given = f"batch {_TRIAL_CLIPS}, channels {shape.channels}, frames {shape.frames}, frequencies {shape.frequencies}"
+    with (
+        blamed(f"{layer.subject}, given a map of ({given}),", "in its forward pass"),
+        FlopCounterMode(display=False) as counter,
+    ):
         y_BCTF = layer(x_BCTF)
     if not y_BCTF.detach().sum().isfinite():
         raise InputError(f"{layer.subject} returned NaN or infinity for values between 0 and 1.")

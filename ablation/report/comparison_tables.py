@@ -48,7 +48,7 @@ def primary_table(evidence: Evidence, findings: Findings) -> Table:
     looked = evidence.looks
     caption = (
         f"Seed-paired differences in {in_prose(evidence.primary)}, against {evidence.baseline} unless another is "
-        f"named. p is Holm-adjusted over these {counted(len(rows), 'comparison')}"
+        f"named. p is Holm-adjusted over {counted(len(rows), 'comparison')}"
         f"{f' and multiplied by the {looked} looks at the data' if looked > 1 else ''}; the intervals are not "
         "adjusted. r is the correlation of the two sides over seeds. Equivalent means shown to lie within "
         f"±{evidence.margin:g}. Not resolved does not mean equal: the last column says about how many runs "

@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing import Pipe
 
+from ablation.environment import DEFAULTS
 from ablation.runs.job import Job
 
 TRACKING_VARIABLES = ("MLFLOW_", "DATABRICKS_")  # these may hold credentials, and workers track nothing
@@ -58,7 +59,7 @@ class ForkServer:
         self.gone = False
         self._connection, far_end = Pipe()
         private = tracking_variables()
-        environment = {name: value for name, value in os.environ.items() if name not in private}
+        environment = DEFAULTS | {name: value for name, value in os.environ.items() if name not in private}
         environment |= {f"{library}_NUM_THREADS": "1" for library in THREAD_VARIABLES}
         environment["PYTHONPATH"] = os.pathsep.join(entry or os.curdir for entry in map(str, sys.path))
         environment[HARMLESS_GPU_CHECK] = "1"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from ablation.errors import InputError
 from ablation.files import digest, read_json, write_json
 from ablation.study.naming import differences, spell
 from ablation.study.plan import PlannedVariant
@@ -60,12 +61,28 @@ def _reasons(own: PlannedVariant, then: Mapping[str, Any]) -> Iterator[str]:
         yield "the training or validation clips, or their labels, are different"
 
 
+def _elsewhere(space: Workspace) -> list[str]:
+    """The options that reach this study's other runs: its real ones from the demo, or any when it has none here."""
+    here = _path(space)
+    options = []
+    for path in sorted(set(_folder(space).glob("*.json")) - {here}):
+        real = path.stem.endswith("-real")
+        if not here.exists() or (real and space.study.synthesised):
+            entry = read_json(path)
+            options.append(shlex.join([*(["--data", entry["corpus"]] if real else []), "--profile", entry["profile"]]))
+    return options
+
+
 def introduce(space: Workspace) -> None:
-    """Where a command means the demo, say so, and say how to reach the study's runs on a real corpus."""
+    """Say when a command means the demo, and how to reach runs of the study that the user may have meant."""
     if space.study.synthesised:
-        space.observer.note(
-            f"This is the {space.study.profile} profile on synthesised sounds: a demo, and no DESED result."
-        )
-        for entry in map(read_json, sorted(_folder(space).glob("*-real.json"))):
-            options = shlex.join(["--data", entry["corpus"], "--profile", entry["profile"]])
-            space.observer.note(f"This study also has runs on real data. For those, add: {options}")
+        profile = space.study.profile
+        space.observer.note(f"This is the {profile} profile on synthesised sounds: a demo, and no DESED result.")
+    for options in _elsewhere(space):
+        space.observer.note(f"This study also has runs with other options. For those, use: {options}")
+
+
+def refuse_other_studys_demo(space: Workspace) -> None:
+    """A forgotten `--data` must not reach a demo network that merely shares this study's settings."""
+    if space.study.synthesised and not _path(space).exists() and (options := _elsewhere(space)):
+        raise InputError(f"{space.study.outline.path} has not been run as this demo. Use: {' or '.join(options)}")

@@ -15,7 +15,7 @@ from ablation.study.files import find_study
 from ablation.training.detector import Detector
 from ablation.workflows.choice import Choice, Wish, choose
 from ablation.workflows.export import MANIFEST, read_export
-from ablation.workflows.ledger import introduce
+from ablation.workflows.ledger import introduce, refuse_other_studys_demo
 from ablation.workflows.observer import Observer
 from ablation.workflows.workspace import Request, Workspace
 
@@ -44,6 +44,7 @@ def is_export(source: str | Path) -> bool:
 
 def from_study(request: Request, wish: Wish) -> Choice:
     space = Workspace(request)
+    refuse_other_studys_demo(space)
     introduce(space)
     choice = choose(space, wish)
     _tell(choice.detector, request.observer)

@@ -151,6 +151,8 @@ def test_a_file_reads_the_same_however_it_was_saved(load, saved):
         ("variants:\n  a:\n  lax: {evaluation.metrics.psds1.dtc: 0.1}", r"s.yaml:3: .*different metrics"),
         ("variants:\n\N{NO-BREAK SPACE} a: {}", r"s.yaml:2: a no-break space"),
         ("title: x\nruns:\N{NO-BREAK SPACE}3", r"s.yaml:2: a no-break space"),
+        ("seeds: 2", r's.yaml:1: unknown key "seeds". Did you mean "runs"'),
+        ("title: Gates: do they help?", r"s.yaml:1: .* in quotes"),
         ("- a\n- b", r"s.yaml: a study file is a mapping"),
         ("runs: !!python/object/apply:os.getpid []", r"s.yaml:1: "),
         (b"title: \xe9t\xe9", r"s.yaml: not UTF-8"),

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 from pypdf import PdfReader
@@ -41,6 +42,20 @@ def test_every_shipped_study_runs_to_a_report(shared, name):
     assert len(losses) == len(runs) == len(shared.results(f"{name}-tiny")["networks"]) / 2
     first_page = PdfReader(shared.folder / "reports" / f"{name}-tiny" / "report.pdf").pages[0].extract_text()
     assert "demo" in first_page.lower()
+
+
+def test_a_forgotten_option_is_pointed_out(project):
+    project.write("s.yaml", "runs: 1")
+    corpus = shutil.copytree(project.corpus, project.folder / "real")
+    (corpus / "mix.json").unlink()
+    ran = project.ablation(
+        "run", "s.yaml", "--data", "real", "--profile", "tiny", "--set", "training.learning_rate=1e-9"
+    )
+    assert "every network scores 0 in PSDS1" in ran.stdout
+    options = f"--data {corpus} --profile tiny"
+    assert options in project.ablation("status", "s.yaml", "--data", "real").stderr
+    assert options in project.ablation("status", "s.yaml", "--profile", "tiny").stderr
+    assert options in project.ablation("predict", "s.yaml", "real", "--profile", "tiny", status=2).stderr
 
 
 def test_bench_and_measure_time_the_step(project):
