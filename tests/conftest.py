@@ -9,6 +9,9 @@ import pytest
 from hypothesis import settings
 
 from ablation.data.demo import demo_corpus
+from ablation.environment import DEFAULTS
+
+os.environ.update(DEFAULTS | os.environ)
 
 # No test may write to a developer's own tracking server.
 for name in [name for name in os.environ if name.startswith("MLFLOW_")]:

@@ -77,7 +77,7 @@ def test_a_users_convolution_is_counted_like_ours(user_module):
     [
         (
             "x + 1 / 0",
-            r"in block 2, given a map of \(batch 3, channels .*\), failed in its forward pass at .*their_module_\d+\.py:8: ZeroDivisionError",
+            r"in block 2, given .*frames .* forward pass at .*their_module_\d+\.py:8: ZeroDivisionError",
         ),
         ("nn.functional.linear(x, torch.ones(9, 9))", r"forward pass at .*their_module_\d+\.py:8: RuntimeError"),
         ("x.mean(3)", r"block 2 returned the shape \(3, 6, 6\) .* must return \(3, 6, 6, 4\)"),
