@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -12,6 +13,8 @@ from ablation.data.demo import demo_corpus
 from ablation.environment import DEFAULTS
 
 os.environ.update(DEFAULTS | os.environ)
+# A shell's background job ignores Ctrl-C, and so would the commands to which tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # No test may write to a developer's own tracking server.
 for name in [name for name in os.environ if name.startswith("MLFLOW_")]:
