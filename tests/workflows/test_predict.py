@@ -149,7 +149,7 @@ def test_a_table_without_events_scores_zero(trained, tmp_path):
 
 @given(st.integers(1, 400), st.integers(1, 70), st.integers(9, 12))
 def test_each_frame_comes_from_a_window_with_context(samples, block, output_frames):
-    features, frame = Features(sample_rate=10, clip_seconds=4, hop=2), 4
+    features, frame = Features.model_construct(sample_rate=10, clip_seconds=4, hop=2), 4
     overlap, audio = Overlap(features, frame, output_frames), np.arange(samples, dtype=np.float32)
     windows = np.stack(
         list(cut_windows(np.split(audio, range(block, samples, block)), overlap.features, overlap.stride))
@@ -170,7 +170,7 @@ def test_an_event_across_edges_stays_one_though_windows_are_deaf_at_theirs():
     frame_WTK = np.tile(np.float32([0, 0.9, 0.9, 0.9, 0.9, 0.9, 0.9, 0.9, 0.9, 0])[:, None], (6, 1, 2))
     clip_WK = np.float32([[1, 1]] * 3 + [[1, 0.1]] * 3)
     raw, decoding = RawScores(frame_WTK, clip_WK, np.zeros(6, int), np.arange(6) * 5.0, 10, 10), Decoding(median=1)
-    joined = Overlap(Features(sample_rate=10, hop=5), 10, 10).joined(raw, decoding)
+    joined = Overlap(Features.model_construct(sample_rate=10, hop=5), 10, 10).joined(raw, decoding)
     events = detect(postprocess(joined, np.array([35.0]), ["a", "b"], decoding), 0.5)
     assert list(zip(events.label, events.onset, events.offset, strict=True)) == [(0, 1, 34), (1, 1, 17)]
 
