@@ -43,16 +43,23 @@ def collar_f1(reference: Reference, label: int, found: Detections, collar: Colla
 
 
 def segment_f1(reference: Reference, label: int, found: Detections, segment: Segment) -> F1:
-    """For detections at a single operating point."""
+    clips, true = len(reference.durations), reference.events.take(reference.events.label == label)
 
-    def active_C(clip: Ints, onset: Floats, offset: Floats) -> Floats:
-        clip, first, stop = merge(clip, np.floor(onset / segment.seconds), np.ceil(offset / segment.seconds))
-        return np.bincount(clip, stop - first, len(reference.durations)).astype(np.float64)
+    def active_PC(*sides: Detections) -> Floats:
+        """How many segments of each clip any of the sides touches."""
+        rows = []
+        for side in sides:
+            row, point = expand(side.first, side.stop)
+            rows.append((point * clips + side.clip[row], side.onset[row], side.offset[row]))
+        group, onset, offset = map(np.concatenate, zip(*rows, strict=True))
+        group, first, stop = merge(group, np.floor(onset / segment.seconds), np.ceil(offset / segment.seconds))
+        return np.bincount(group, stop - first, found.points * clips).astype(np.float64).reshape(found.points, clips)
 
-    true = reference.events.take(reference.events.label == label)
-    sum_C = active_C(true.clip, true.onset, true.offset) + active_C(found.clip, found.onset, found.offset)
-    union_C = active_C(np.r_[true.clip, found.clip], np.r_[true.onset, found.onset], np.r_[true.offset, found.offset])
-    return lambda clip_CR: ratio(2 * (sum_C - union_C) @ clip_CR, sum_C @ clip_CR)[None]
+    first, stop = np.zeros_like(true.clip), np.full_like(true.clip, found.points)
+    always = Detections(true.clip, true.onset, true.offset, first, stop, found.points)
+    sum_PC = active_PC(always) + active_PC(found)
+    both_PC = sum_PC - active_PC(always, found)
+    return lambda clip_CR: ratio(2 * both_PC @ clip_CR, sum_PC @ clip_CR)
 
 
 def _largest_matching(left: Ints, right: Ints) -> Flags:

@@ -7,14 +7,14 @@ import numpy as np
 
 from ablation.data.labels import Truth
 from ablation.errors import InputError, suggest
-from ablation.scoring.detections import levels, sweep
-from ablation.scoring.f1 import collar_f1, intersection_f1, segment_f1
+from ablation.scoring.detections import Detections, levels, sweep
+from ablation.scoring.f1 import F1, collar_f1, intersection_f1, segment_f1
 from ablation.scoring.frames import RawScores, medians_of, thresholds_of
 from ablation.scoring.intersection import Overlaps
 from ablation.scoring.psds import THRESHOLDS, Staircase, class_curves, psd_roc
 from ablation.scoring.ragged import Floats
 from ablation.scoring.reference import Reference
-from ablation.scoring.settings import METRIC_NAMES, Decoding, Evaluation, Scenario
+from ablation.scoring.settings import METRIC_NAMES, Decoding, Evaluation, Metrics, Scenario
 from ablation.scoring.tally import Weighting
 from ablation.scoring.timeline import Stitching
 
@@ -34,7 +34,7 @@ class _Option:
 
     length: int
     threshold: float
-    """The best for collar F1 at this length."""
+    """The best at this length."""
     f1: float
     """The F1 score being tuned, at that threshold, as a mean over the networks."""
     curves: list[Staircase]
@@ -42,7 +42,7 @@ class _Option:
 
 
 def tune_decoding(raws: Sequence[RawScores], truth: Truth, evaluation: Evaluation, metric: str) -> Decoding:
-    """The lengths with the best mean `metric` over the networks, and for them the thresholds with the best collar F1.
+    """The lengths and thresholds with the best mean `metric` over the networks.
 
     The search starts from `evaluation.decoding`, and a class without reference events keeps its settings.
     An exact PSDS is tuned through its 50-threshold kind.
@@ -90,27 +90,27 @@ def _try(
     metrics, decoding = evaluation.metrics, evaluation.decoding
     current = thresholds_of(decoding, reference.classes)[label]
     thresholds = np.union1d(THRESHOLDS, current)
-    tracks, curves, collar_P = [], [], np.zeros(len(thresholds))
+    curves, f1_P = [], np.zeros(len(thresholds))
     for raw, stitching in networks:
         # Levels commute with the median, and most clips have one level throughout and so need no filter.
         level_F = stitching.track(levels(raw.masked(label, decoding), thresholds), length)
-        tracks.append((level_F, stitching.timeline))
         found = sweep(level_F, stitching.timeline, len(thresholds))
-        collar_P += collar_f1(reference, label, found, metrics.collar)(plain.clip_CR)[:, 0] / len(networks)
+        f1_P += _f1(metric, reference, label, found, metrics)(plain.clip_CR)[:, 0] / len(networks)
         if scenario := metrics.scenarios.get(metric):
             found = found.at(np.isin(thresholds, THRESHOLDS))
             curves += class_curves(Overlaps(reference, label, found), scenario, [plain])
-
     order = np.searchsorted(thresholds, _nearest_first(thresholds.tolist(), current))
-    point = order[_first_best(collar_P[order].tolist())]
-    decoded = (sweep(level_F > point, timeline, 1) for level_F, timeline in tracks)
+    point = order[_first_best(f1_P[order].tolist())]
+    return _Option(length, float(thresholds[point]), float(f1_P[point]), curves)
+
+
+def _f1(metric: str, reference: Reference, label: int, found: Detections, metrics: Metrics) -> F1:
+    """The score that chooses a threshold. PSDS needs none, and leaves the choice to collar F1."""
     if metric == "intersection_f1":
-        f1 = np.mean([intersection_f1(reference, label, own, metrics.intersection)(plain.clip_CR) for own in decoded])
-    elif metric == "segment_f1":
-        f1 = np.mean([segment_f1(reference, label, own, metrics.segment)(plain.clip_CR) for own in decoded])
-    else:
-        f1 = collar_P[point]
-    return _Option(length, float(thresholds[point]), float(f1), curves)
+        return intersection_f1(reference, label, found, metrics.intersection)
+    if metric == "segment_f1":
+        return segment_f1(reference, label, found, metrics.segment)
+    return collar_f1(reference, label, found, metrics.collar)
 
 
 def _climb(options: Sequence[Sequence[_Option]], plain: Weighting, scenario: Scenario) -> list[_Option]:

@@ -3,6 +3,7 @@ import pytest
 
 from ablation.errors import InputError
 from ablation.scoring.evaluate import evaluate
+from ablation.scoring.psds import THRESHOLDS
 from ablation.scoring.settings import Decoding, Evaluation, Metrics
 from ablation.scoring.tune import LENGTHS, tune_decoding
 from tests.scoring.cases import events, labelled, network, random_network, random_truth
@@ -45,6 +46,19 @@ def test_tuning_raises_an_f1_score(metric):
     tuned = tune_decoding(raws, truth, evaluation, metric)
     before, after = (mean_score(raws, truth, evaluation, own, metric) for own in (evaluation.decoding, tuned))
     assert after > before + 0.05
+
+
+@pytest.mark.parametrize("metric", ["collar_f1", "intersection_f1", "segment_f1"])
+def test_no_other_threshold_raises_the_tuned_f1_score(metric):
+    rng = np.random.default_rng(2)
+    truth = random_truth(rng, clips=20)
+    raws, evaluation = [random_network(rng, truth, noise=2.5) for _ in range(2)], Evaluation()
+    tuned = tune_decoding(raws, truth, evaluation, metric)
+    best = mean_score(raws, truth, evaluation, tuned, metric)
+    for name in truth.classes:
+        for threshold in THRESHOLDS[::5].tolist():
+            other = tuned.model_copy(update={"class_thresholds": tuned.class_thresholds | {name: threshold}})
+            assert mean_score(raws, truth, evaluation, other, metric) <= best + 1e-9
 
 
 def test_an_unknown_metric_is_refused():

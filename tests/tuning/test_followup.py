@@ -87,7 +87,7 @@ def test_post_processing_and_confirmation_of_a_trained_study(ask, tmp_path):
         primary: segment_f1
         variants: {baseline: {}, small: {training.batch.strong: 6}, relu: {model.activation: relu}}
     """
-    request = ask(study, "runs=1", "evaluation.decoding.median=9")
+    request = ask(study, "runs=1", "evaluation.decoding.median=9", "evaluation.decoding.threshold=0.6")
     first = run_study(request)
     trained = {path: path.read_bytes() for path in tmp_path.glob("outputs/runs/*/attempts.json")}
     validation = {name: first.findings.summaries[name]["segment_f1"].validation for name in ("small", "relu")}
