@@ -47,7 +47,7 @@ def _compiled(template: str, suffix: Format, **inputs: str) -> bytes:
 @cache
 def _compiler() -> typst.Compiler:
     fonts = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
-    return typst.Compiler(root=str(TEMPLATES), font_paths=[fonts], ignore_system_fonts=True)
+    return typst.Compiler(root=str(TEMPLATES), font_paths=[fonts])  # the machine's fonts serve other scripts
 
 
 @cache

@@ -91,6 +91,14 @@ def test_names_stay_text_in_html_pdf_and_figures(folder, hostile, pdf_text):
     assert "".join(hostile).replace(" ", "") in pdf_text(folder / "report.pdf")
 
 
+def test_the_machines_fonts_serve_other_scripts(render, made_up, pdf_text):
+    if not (shutil.which("fc-list") and subprocess.check_output(["fc-list", ":lang=ko"])):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("no Korean font is installed")
+    folder = render(made_up(("base", "주파수"), examples=0))
+    for name in ("report.pdf", "figures/class_f1.pdf"):
+        assert "주파수" in pdf_text(folder / name)
+
+
 def test_names_stay_text_in_latex_markdown_and_csv(folder):
     latex, markdown = ((folder / f"table.{suffix}").read_text(encoding="utf-8") for suffix in ("tex", "md"))
     for name in (r"\textless{}script\textgreater{}", r"a\_b \& 50\%", r"\#x \$y\$", "=1+1", "Électrique"):
