@@ -25,11 +25,11 @@ def study_document(evidence: Evidence, findings: Findings, search: Sequence[Bloc
         *evidence.provenance.items(),
     ]
     methods = Paragraph(f"{evidence.methods} {statistics(evidence, findings)}".strip(), "quotation")
+    # "paper profile" under a title would read as the paper's settings, when it only means that nothing is scaled.
+    scaled = [] if evidence.profile == "paper" else [f"{evidence.profile} profile"]
     return Document(
         title=evidence.title,
-        byline=" · ".join(
-            [evidence.study, counted(variants, "variant"), corpus_name(evidence), f"{evidence.profile} profile"]
-        ),
+        byline=" · ".join([evidence.study, counted(variants, "variant"), corpus_name(evidence), *scaled]),
         warnings=warnings(evidence, findings),
         answer=findings.answer,
         description=evidence.description,

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Literal
 
 import jinja2
-import matplotlib
 import typst
 
+from ablation.report import fonts
 from ablation.report.document import Document
 
 TEMPLATES = files("ablation.report") / "templates"
@@ -24,7 +24,8 @@ Format = Literal["pdf", "png"]
 
 def write_document(document: Document, folder: Path) -> None:
     """Writes report.html, report.pdf and figures/."""
-    (folder / "report.html").write_text(_page().render(document=document), encoding="utf-8")
+    faces = fonts.font_faces("".join(picture.svg for picture in document.pictures))
+    (folder / "report.html").write_text(_page().render(document=document, faces=faces), encoding="utf-8")
     (folder / "report.pdf").write_bytes(_compiled("report.typ", "pdf", document=json.dumps(asdict(document))))
     (folder / "figures").mkdir(exist_ok=True)
     for picture in document.pictures:
@@ -46,8 +47,8 @@ def _compiled(template: str, suffix: Format, **inputs: str) -> bytes:
 
 @cache
 def _compiler() -> typst.Compiler:
-    fonts = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
-    return typst.Compiler(root=str(TEMPLATES), font_paths=[fonts])  # the machine's fonts serve other scripts
+    """It also finds the machine's fonts, which serve the scripts that ours lack."""
+    return typst.Compiler(root=str(TEMPLATES), font_paths=[fonts.FOLDER])
 
 
 @cache
@@ -59,5 +60,10 @@ def _page() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
+    environment.filters["embedded"] = _embedded
     return environment.get_template("report.html")
+
+
+def _embedded(svg: str, faces: str) -> str:
+    """An image cannot see the page's fonts, so each holds its own."""
+    return base64.b64encode(svg.replace("</style>", f"{faces}</style>", 1).encode()).decode()

@@ -16,6 +16,7 @@ from pypdf import PdfReader
 
 from ablation.analysis.evidence import RunResult
 from ablation.analysis.findings import judge
+from ablation.report import fonts
 from ablation.report.contents import study_document
 from ablation.report.document import Table
 from ablation.report.figures import draw_detections
@@ -230,19 +231,49 @@ def test_detections_are_drawn_without_truth(made_up, tmp_path, detections):
     assert (blue_YX.mean(axis=1).max() > 0.6) == any(detections.values())
 
 
+@pytest.fixture
+def in_browser(folder, tmp_path):
+    """Runs a script at the end of the report, on a machine with one wide font, and gives what it returns."""
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not installed")
+    shutil.copy(fonts.FOLDER / "DejaVuSans.ttf", tmp_path)
+    config = tmp_path / "fonts.conf"
+    config.write_text(f"<fontconfig><dir>{tmp_path}</dir><cachedir>{tmp_path}/cache</cachedir></fontconfig>")
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update --disable-sync --virtual-time-budget=20000 --dump-dom"
+    flags += " --no-sandbox" * (os.geteuid() == 0)
+
+    def run(script):
+        shown = f"(async () => {{ {script} }})().then(value => document.body.textContent = JSON.stringify(value))"
+        text, page = (folder / "report.html").read_text(encoding="utf-8"), tmp_path / "page.html"
+        page.write_text(text.replace("</body>", f"<script>{shown}</script></body>"), encoding="utf-8")
+        command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path / 'browser'}", page.as_uri()]
+        environment = os.environ | {"FONTCONFIG_FILE": str(config)}
+        done = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120, env=environment)
+        return json.loads(re.search(r"<body>(\[.*\])", done.stdout)[1])
+
+    return run
+
+
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_a_click_sorts_a_table_in_a_browser(folder, demo, tmp_path):
-    clicks = """<script>
+def test_a_click_sorts_a_table_in_a_browser(in_browser, demo):
+    shown = in_browser("""
         const table = document.querySelector("table"), button = table.querySelectorAll("th button")[5];
         button.click(); button.click();
-        document.body.textContent = JSON.stringify([...table.tBodies[0].rows].map(row => +row.cells[5].dataset.value));
-    </script></body>"""
-    page = tmp_path / "page.html"
-    page.write_text((folder / "report.html").read_text(encoding="utf-8").replace("</body>", clicks), encoding="utf-8")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update --disable-sync --dump-dom" + " --no-sandbox" * (os.geteuid() == 0)
-    command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path / 'browser'}", page.as_uri()]
-    shown = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-    means = [summaries["psds1"].mean for summaries in judge(demo).summaries.values()]
-    assert json.loads(re.search(r"<body>(\[.*\])", shown)[1]) == sorted(means, reverse=True)
+        return [...table.tBodies[0].rows].map(row => +row.cells[5].dataset.value);
+    """)
+    assert shown == sorted((summaries["psds1"].mean for summaries in judge(demo).summaries.values()), reverse=True)
+
+
+@pytest.mark.slow
+def test_no_label_is_cut_off_whatever_fonts_the_reader_has(in_browser):
+    labels = in_browser("""
+        for (const image of [...document.images]) image.outerHTML = await (await fetch(image.src)).text();
+        await Promise.all([...document.fonts].map(font => font.load()));
+        return [...document.querySelectorAll("svg text")].map(label => {
+            const own = label.getBoundingClientRect(), figure = label.ownerSVGElement.getBoundingClientRect();
+            return [label.textContent, own.left > figure.left - 1 && own.right < figure.right + 1];
+        });
+    """)
+    assert len(labels) > 100
+    assert [text for text, whole in labels if not whole] == []

@@ -16,16 +16,15 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
 from ablation.report.colours import FAINT, INK, QUIET
+from ablation.report.fonts import FAMILY
 
 WIDTH = 6.7
 """Inches: the text width of the PDF, and about that of a two-column paper."""
 TALLEST = 8.3
 LONGEST_LABEL = 44
-# STIX ships with matplotlib. A browser that lacks it finds a Times, which has the same widths.
-FONT, BROWSER_FONTS = "'STIXGeneral'", "'STIXGeneral', 'Times New Roman', 'Liberation Serif', 'Times'"
 STYLE: dict[str, Any] = {
     **sns.axes_style("ticks", {"axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": QUIET}),
-    "font.family": ["STIXGeneral", "DejaVu Sans"],
+    "font.family": [FAMILY, "DejaVu Sans"],
     "font.size": 8.5,
     "text.color": INK,
     "text.parse_math": False,
@@ -62,7 +61,7 @@ def drawn(
         ConstrainedLayoutEngine(h_pad=0.04, w_pad=0.04).execute(figure)
         file = io.StringIO()
         canvas.print_svg(file, metadata=NO_METADATA)  # type: ignore[no-untyped-call]
-    return file.getvalue().replace(f"font-family: {FONT}", f"font-family: {BROWSER_FONTS}")
+    return file.getvalue()
 
 
 def panels(figure: Figure, count: int, columns: int, **shared: Any) -> list[Axes]:

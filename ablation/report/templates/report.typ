@@ -115,7 +115,7 @@
 )
 
 #for warning in report.warnings { block(below: 0.5em, panel(rgb("#de8f05"), rgb("#fdf4e0"), text(9.5pt, strong(warning)))) }
-#block(above: 1.6em, below: 1em, par(leading: 0.45em, text(21pt, weight: "bold", words(report.title))))
+#block(above: 1.6em, below: 1em, par(leading: 10pt, text(21pt, weight: "bold", words(report.title))))
 #block(below: 1.3em, text(9.5pt, fill: quiet, report.byline))
 #panel(accent, rgb("#f1f6fa"), text(11pt, words(report.answer)))
 #if report.description != "" { par(words(report.description)) }
