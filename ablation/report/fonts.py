@@ -16,8 +16,9 @@ FILES = {"normal": "STIXGeneral.ttf", "bold": "STIXGeneralBol.ttf"}
 def font_faces(text: str) -> str:
     """CSS that holds the font, cut down to the characters of `text`."""
     unrounded = "text{text-rendering:geometricPrecision}"  # letters fitted to pixels add up to other widths
+    used = "".join(set(text))
     return unrounded + "".join(
-        f"@font-face{{font-family:{FAMILY};font-weight:{weight};src:url(data:font/woff;base64,{_woff(name, text)})}}"
+        f"@font-face{{font-family:{FAMILY};font-weight:{weight};src:url(data:font/woff;base64,{_woff(name, used)})}}"
         for weight, name in FILES.items()
     )
 
@@ -26,7 +27,7 @@ def _woff(name: str, text: str) -> str:
     options = subset.Options(hinting=False)
     options.drop_tables += ["FFTM"]  # FontForge's time stamp, about which fontTools would warn
     subsetter, file = subset.Subsetter(options), io.BytesIO()
-    subsetter.populate(text="".join(set(text)))
+    subsetter.populate(text=text)
     with TTFont(FOLDER / name, recalcTimestamp=False) as font:
         subsetter.subset(font)
         font.flavor = "woff"
