@@ -28,6 +28,9 @@ from ablation.scheduling.watchdog import Watchdog
 
 GRACE_SECONDS = 5.0  # for a checkpoint
 PATROL_SECONDS = 0.25
+# Slurm and a shutdown signal one process after another. A worker that was told to stop is taken for lost only after
+# this long, when it is clear that the coordinator is not being stopped too.
+SIGNAL_SPREAD_SECONDS = 3.0
 
 
 @dataclass(eq=False)
@@ -47,6 +50,8 @@ class Worker:
     """The most runs that have shared its place."""
     hung: bool = False
     withdrawn: bool = False
+    stopped_at: float | None = None
+    """When it ended on a SIGTERM that was not ours. It keeps its place until it is collected."""
 
 
 class LocalEngine:
@@ -117,7 +122,11 @@ class LocalEngine:
             time.sleep(seconds)
         else:
             for report in self._server.receive(seconds):
-                self._collect(self._workers.pop(report.ticket), report.status)
+                worker = self._workers[report.ticket]
+                if report.status in (Outcome.STOPPED, -signal.SIGTERM) and not worker.withdrawn:
+                    worker.stopped_at = time.monotonic()
+                else:
+                    self._collect(self._workers.pop(report.ticket), report.status)
             if self._server.gone:
                 self._bury(self._server)
         if time.monotonic() >= self._patrol_due:
@@ -173,8 +182,11 @@ class LocalEngine:
                 self._events.append(ended)
             else:
                 self._waiting.appendleft(task)
-        for ticket, worker in self._workers.items():
-            if self._server and not worker.hung and worker.watchdog.has_hung():
+        for ticket, worker in list(self._workers.items()):
+            if worker.stopped_at is not None:
+                if time.monotonic() - worker.stopped_at > SIGNAL_SPREAD_SECONDS:
+                    self._collect(self._workers.pop(ticket), Outcome.STOPPED)
+            elif self._server and not worker.hung and worker.watchdog.has_hung():
                 worker.hung = True
                 self._server.send(Stop(ticket, signal.SIGUSR1, 1))  # writes the worker's stack to its log
 

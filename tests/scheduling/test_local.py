@@ -166,6 +166,14 @@ def test_a_withdrawn_job_stops_at_a_checkpoint_and_never_ends(engine, bench):
     assert [bool(job.folder.checkpoints()) for job in jobs] == [True, True, False]
 
 
+def test_a_worker_that_alone_was_told_to_stop_resumes(engine, bench):
+    engine.submit([job := bench.job("stopped", "linger pass", epochs=1)])
+    diary = Diary(engine).until(lambda: bench.starts("stopped"))
+    os.kill(bench.starts("stopped")[0]["pid"], signal.SIGTERM)
+    assert diary.finish().ended["stopped"].outcome == "done"
+    assert len(diary.about("was told to stop")) == job.folder.log.read_text().count("Resuming at step") == 1
+
+
 def test_a_killed_server_takes_its_workers_along_and_is_replaced(engine, bench):
     engine.submit([bench.job("orphan", "hang pass")])
     diary = Diary(engine).until(lambda: bench.starts("orphan"))

@@ -4,16 +4,18 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 
 from ablation.errors import AblationError, InputError
 from ablation.scheduling.local import LocalEngine
 from ablation.scheduling.settings import Resources
 from ablation.scheduling.slurm import SlurmEngine, cancel, queued
-from tests.scheduling.bench import Bench, Diary, scores, wait_for
+from tests.scheduling.bench import Bench, Diary, is_alive, scores, wait_for
 from tests.scheduling.cluster import empty_queue, slurm
 
 pytestmark = pytest.mark.slow
@@ -72,6 +74,20 @@ def test_a_run_survives_the_time_limit_preemption_and_scancel(tmp_path, small_da
         local.submit([calm := bench.job("calm", "linger", epochs=1)])
         Diary(local).finish()
     assert scores(job.folder) == scores(calm.folder)
+
+
+def test_a_stop_that_reaches_the_worker_before_its_job_fails_no_run(bench):
+    engine = engine_for(bench, retries=0)
+    engine.submit([job := bench.job("run", "linger pass", epochs=1)])
+    (seen,) = wait_for(lambda: bench.starts("run"))
+    worker, allocation = psutil.Process(seen["pid"]), psutil.Process(seen["server"]).parent()
+    worker.terminate()
+    wait_for(lambda: not is_alive(worker.pid))
+    time.sleep(0.5)  # the job would have acted by now
+    assert job.folder.failure() is None
+    allocation.terminate()
+    assert Diary(engine).finish().ended["run"].outcome == "done"
+    assert len(job.folder.attempts()) == 2
 
 
 def test_coordinators_at_one_instant_submit_once_in_order_and_under_the_cap(bench):
