@@ -38,13 +38,13 @@ MODELS = {
 }
 
 
-def main(rounds: int = 3) -> None:
+def main(rounds: int = 9) -> None:
     tune_process(machine.cores())
     install_sources({"band_gate": {"path": "band_gate.py", "text": BAND_GATE}})
     device = Device.choose("auto")
     training = {"steps_per_epoch": 118, "batch": dict(zip(("strong", "weak", "unlabelled"), BATCH, strict=True))}
     dataset = random_dataset(RunSettings(), 10, sum(BATCH), 1)
-    warm_up = WARM_UP_STEPS + 2 if device.is_cuda else 1
+    warm_up = WARM_UP_STEPS + 2 if device.is_cuda else 3  # a CPU's heap grows for some steps, at a page fault a page
     seconds: dict[str, list[float]] = {name: [] for name in MODELS}
     with tempfile.TemporaryDirectory() as scratch:
         trainers = {
