@@ -64,7 +64,7 @@ def write_confirmation(space: Workspace, baseline: Variant, winner: Variant, ori
         description=f"{winner.name} was {origin} on the validation clips. These seeds had no part in that choice.",
         baseline=Side(baseline.name, baseline.unscaled, baseline.settings),
         challenger=Side(winner.name, winner.unscaled, winner.settings),
-        first_seed=fresh_seed(space.study),
+        first_seed=max(fresh_seed(space.study), ledger.first_unasked_seed(space)),
     )
     return write_followup(space, followup, stem)
 

@@ -1,4 +1,4 @@
-"""Remembers what each study last asked for, so that a command can say why its runs no longer match."""
+"""Remembers what each study has asked for, to say why its runs no longer match, and which seeds are still fresh."""
 
 import shlex
 from collections.abc import Iterator, Mapping
@@ -12,8 +12,8 @@ from ablation.study.plan import PlannedVariant
 from ablation.workflows.workspace import Workspace
 
 
-def _folder(space: Workspace) -> Path:
-    return space.workdir.studies / "asked" / digest(space.study.outline.path.stem)
+def _folder(space: Workspace, study: Path | None = None) -> Path:
+    return space.workdir.studies / "asked" / digest((study or space.study.outline.path).stem)
 
 
 def _path(space: Workspace) -> Path:
@@ -27,6 +27,20 @@ def remember(space: Workspace) -> None:
     }
     corpus = str(space.corpus.root.resolve())
     write_json(_path(space), {"corpus": corpus, "profile": space.study.profile, "variants": variants})
+    remember_seeds(space)
+
+
+def remember_seeds(space: Workspace) -> None:
+    """An empty file for each last seed, so that commands at one instant cannot undo each other's record."""
+    folder = _folder(space) / "seeds"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / str(space.study.seeds[-1])).touch()
+
+
+def first_unasked_seed(space: Workspace) -> int:
+    """The seed past all that this study, or one that it extends, has ever been run with here."""
+    marks = (mark for path, _ in space.study.outline.chain for mark in _folder(space, path).glob("seeds/[0-9]*"))
+    return max((int(mark.name) + 1 for mark in marks), default=0)
 
 
 def what_changed(space: Workspace) -> list[str]:

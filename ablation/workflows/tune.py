@@ -59,6 +59,7 @@ def tune_study(
     trial_job(space, domain.start.plan.baseline)
     for note in corpus_notes(domain.start.plan):
         space.observer.note(note)
+    ledger.remember_seeds(space)
 
     with _lock(space, digest([name, subject_of(domain)])):
         trials = _resumed(space, Store(space.workdir, domain, name), changed_code)

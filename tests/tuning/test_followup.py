@@ -5,6 +5,7 @@ import pytest
 
 from ablation.errors import InputError
 from ablation.study.files import SHIPPED
+from ablation.workflows import ledger
 from ablation.workflows.confirm import confirm_study, write_confirmation
 from ablation.workflows.post_processing import tune_post_processing
 from ablation.workflows.run import run_study
@@ -66,6 +67,20 @@ def test_every_kind_of_winner_keeps_its_very_settings(ask, tmp_path, profile):
     space = Workspace(request)
     for variant in space.study.variants[1:]:
         assert assert_confirms(space, variant.name, tmp_path / "else" / "where").study.seeds == range(20, 23)
+
+
+def test_fresh_seeds_pass_those_of_an_earlier_command_and_then_stay(ask, tmp_path):
+    study = "variants: {baseline: {}, se: {model.attention: [se]}}"
+    for overrides in (["runs=24"], ["first_seed=30", "runs=5"], []):
+        ledger.remember(Workspace(ask(study, *overrides)))
+    space = Workspace(ask(study))
+    for _ in range(2):
+        ledger.remember(again := assert_confirms(space, "se", tmp_path))
+        assert again.study.seeds == range(35, 37)
+
+    child = space.study.outline.path.with_stem("child")
+    child.write_text("extends: mine.yaml")
+    assert assert_confirms(Workspace(replace(space.request, study=child)), "se", tmp_path).study.seeds[0] == 35
 
 
 def test_a_file_with_other_content_is_never_overwritten(ask, tmp_path):
