@@ -20,10 +20,11 @@ from ablation.scheduling import squeue
 from ablation.scheduling.engine import Ended, give_up
 from ablation.scheduling.ledger import Batch
 from ablation.scheduling.local import LocalEngine
-from ablation.scheduling.sbatch import cpus
+from ablation.scheduling.sbatch import WARNING_SECONDS, cpus
 
 GRACE_SECONDS = 25.0  # Slurm's default leaves 30 between SIGTERM and SIGKILL
 LOCK_SECONDS = 180.0  # the lock of a failed node lasts until its lease on the file server ends
+ASK_AGAIN_SECONDS = 2.0  # a busy controller lets requests time out
 
 
 def run_task(batch: Batch, index: int, task_id: str, job_name: str) -> int:
@@ -68,11 +69,24 @@ def run_task(batch: Batch, index: int, task_id: str, job_name: str) -> int:
             print(give_up(job, "It makes no progress within its time limit. Raise resources.slurm.time.").cause)
             return 1
         write_json(record, stalls)
-    # A job that was cancelled, or that Slurm requeues itself, is no longer RUNNING.
-    if any(entry.id == task_id and entry.state == "RUNNING" for entry in squeue.entries(job_name)):
-        print("Stopped at a checkpoint. Requeueing.")
-        squeue.call("scontrol", "requeue", task_id)
+    _requeue(task_id, job_name)
     return 1
+
+
+def _requeue(task_id: str, job_name: str) -> None:
+    deadline = time.monotonic() + WARNING_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            # A job that was cancelled, or that Slurm requeues itself, is no longer RUNNING.
+            if any(entry.id == task_id and entry.state == "RUNNING" for entry in squeue.entries(job_name)):
+                print("Stopped at a checkpoint. Requeueing.")
+                squeue.call("scontrol", "requeue", task_id)
+        except squeue.SlurmError as error:
+            print(error)
+            time.sleep(ASK_AGAIN_SECONDS)
+        else:
+            return
+    print("The job could not requeue itself. `ablation run` submits it again.")
 
 
 def _headway(job: Job) -> object:

@@ -37,9 +37,6 @@ class Server:
     def serve(self) -> None:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.set_wakeup_fd(self.bell.fileno())
-        # Slurm and a shutdown send this to every process. The workers need their parent while they write checkpoints.
-        # It is blocked, since a worker that inherited SIG_IGN would miss a stop that comes right after its fork.
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
         with suppress(EOFError, OSError):
             self.connection.send([])
             while True:

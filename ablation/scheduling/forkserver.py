@@ -8,8 +8,8 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing import Pipe
 
@@ -52,6 +52,15 @@ def tracking_variables() -> list[str]:
     return [name for name in os.environ if name.startswith(TRACKING_VARIABLES)]
 
 
+@contextmanager
+def _blocked(number: signal.Signals) -> Iterator[None]:
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [number])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 class ForkServer:
     def __init__(self, grace_seconds: float) -> None:
         self.grace_seconds = grace_seconds
@@ -63,7 +72,9 @@ class ForkServer:
         environment |= {f"{library}_NUM_THREADS": "1" for library in THREAD_VARIABLES}
         environment["PYTHONPATH"] = os.pathsep.join(entry or os.curdir for entry in map(str, sys.path))
         environment[HARMLESS_GPU_CHECK] = "1"
-        with far_end:
+        # Slurm and a shutdown send SIGTERM to every process, and workers need their server for their checkpoints.
+        # It inherits the signal blocked: with SIG_IGN, a worker would miss a stop that comes right after its fork.
+        with far_end, _blocked(signal.SIGTERM):
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "ablation.scheduling.forking", str(far_end.fileno()), str(grace_seconds)],
                 stdin=subprocess.DEVNULL,

@@ -44,6 +44,8 @@ class Task:
     """As last seen in the queue."""
     attached: bool = False
     """Someone else submitted it, and may have asked for other scores."""
+    found_ending: bool = False
+    """It has only ever been seen on its way out of the queue, so its end is no attempt of ours."""
     elsewhere: bool = False
     """A worker outside the queue holds the run."""
     losses: int = 0
@@ -169,10 +171,12 @@ class SlurmEngine:
         if entry.state == "PENDING" and entry.reason not in self._reasons:
             self._reasons.add(entry.reason)
             self._events.append(Notice(f"Slurm keeps job {entry.id} waiting, for the reason {entry.reason}."))
+        is_ending = entry.state == "COMPLETING"
         if known is None or known.entry.id != entry.id:
             submission.batch.add_waiter(entry.index, self.study)
-            task.attached, task.completed_at = True, None
+            task.attached, task.found_ending, task.completed_at = True, is_ending, None
             return True
+        task.found_ending &= is_ending
         if entry.restarts > known.entry.restarts:
             self._events.append(Notice(f"{task.job.label}: job {entry.id} was requeued, and will resume."))
         return False
@@ -183,7 +187,9 @@ class SlurmEngine:
         assert submission is not None
         if failure := job.folder.failure():
             return Ended(job, "failed", failure.cause)
-        if task.attached and (job.folder.state() == "done" or not submission.batch.is_wanted(submission.entry.index)):
+        if task.attached and (
+            task.found_ending or job.folder.state() == "done" or not submission.batch.is_wanted(submission.entry.index)
+        ):
             task.submission = None
             return None
         state = last.entry.state if last else "forgotten"

@@ -5,11 +5,13 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from ablation.errors import AblationError
+from ablation.scheduling import watchdog
 from ablation.scheduling.local import LocalEngine
 from ablation.scheduling.settings import Resources
 from tests.scheduling.bench import Bench, Diary, is_alive, scores, wait_for
@@ -172,6 +174,29 @@ def test_a_worker_that_alone_was_told_to_stop_resumes(engine, bench):
     os.kill(bench.starts("stopped")[0]["pid"], signal.SIGTERM)
     assert diary.finish().ended["stopped"].outcome == "done"
     assert len(diary.about("was told to stop")) == job.folder.log.read_text().count("Resuming at step") == 1
+
+
+def test_a_server_outlasts_a_sigterm_from_its_first_moment(bench):
+    before = set(psutil.Process().children())
+    with LocalEngine(Resources(retries=0), 1) as engine:
+        engine.submit([bench.job("run")])
+        (server,) = set(psutil.Process().children()) - before
+        server.terminate()
+        assert Diary(engine).finish().ended["run"].outcome == "done"
+
+
+def test_time_in_which_the_coordinator_was_frozen_too_is_no_hang(bench, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: now)
+    monkeypatch.setattr(watchdog, "time", clock)
+    now = 0
+    dog = watchdog.Watchdog(bench.workdir.run("run"), hang_seconds=10)
+    now += 3600
+    assert not dog.has_hung()
+    verdicts = []
+    for _ in range(30):
+        now += 1
+        verdicts.append(dog.has_hung())
+    assert (verdicts[20], verdicts[-1]) == (False, True)
 
 
 def test_a_killed_server_takes_its_workers_along_and_is_replaced(engine, bench):

@@ -90,6 +90,31 @@ def test_a_stop_that_reaches_the_worker_before_its_job_fails_no_run(bench):
     assert len(job.folder.attempts()) == 2
 
 
+def test_a_job_requeues_itself_though_the_controller_is_slow_to_answer(bench, tmp_path, fake_command):
+    for name, first_word in (("squeue", "--all"), ("scontrol", "requeue")):
+        first_call = f'[ -n "$SLURM_JOB_ID" ] && [ "$1" = {first_word} ] && mkdir {tmp_path}/{name}'
+        fake_command(name, f'{first_call} && exit 1; exec {shutil.which(name)} "$@"')
+    engine = engine_for(bench, retries=0)
+    engine.submit([bench.job("run", "linger pass", epochs=1)])
+    wait_for(lambda: bench.starts("run"))
+    slurm("scancel", "--batch", "--signal=USR2", *queue())
+    assert Diary(engine).finish().ended["run"].outcome == "done"
+    assert (tmp_path / "squeue").exists()
+    assert (tmp_path / "scontrol").exists()
+
+
+def test_a_job_that_was_ending_when_its_study_came_back_costs_no_attempt(bench):
+    job = bench.job("run", "hang pass")
+    engine_for(bench).submit([job])
+    (seen,) = wait_for(lambda: bench.starts("run"))
+    cancel(bench.workdir, "study")
+    engine = engine_for(bench, retries=0)
+    engine.submit([job])
+    assert queue("%T") == ["COMPLETING"]
+    psutil.Process(seen["pid"]).kill()  # or it would take its whole grace
+    assert Diary(engine).finish().ended["run"].outcome == "done"
+
+
 def test_coordinators_at_one_instant_submit_once_in_order_and_under_the_cap(bench):
     jobs = [bench.job(name) for name in "abcdefg"]
     with ThreadPoolExecutor(3) as pool:
