@@ -14,7 +14,7 @@ import pytest
 KILLS = int(os.environ.get("ABLATION_TEST_KILLS", "6" if os.environ.get("CI") else "20"))
 STUDY = """
     training: {{steps_per_epoch: {steps}}}
-    resources: {{threads: 1, retries: 50}}
+    resources: {{jobs: 2, threads: 1, retries: 50}}
     variants: {{baseline: , {other}: {{model.attention: [{other}]}}}}
 """
 FAULTY = """
@@ -92,10 +92,10 @@ def test_sigkill_at_random_moments_changes_no_bit(new_project):
     calm.tiny("run", "s.yaml", *longer)
 
     coordinator = start(project, "s.yaml", *longer)
-    for _ in range(KILLS):
-        victims, before = rng.choice(["workers", "coordinator", "both"]), steps_done(project)
+    for number in range(KILLS):
+        victims, before = ("workers", "coordinator", "both")[number % 3], steps_done(project)
         # Most kills come while runs train, and the others at any time after the start.
-        while_training = victims == "workers" or rng.random() < 0.75
+        while_training = victims == "workers" or number % 5 != 2
         while while_training and steps_done(project) == before:
             assert coordinator.poll() is None, coordinator.communicate()
             time.sleep(0.02)
