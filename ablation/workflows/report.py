@@ -5,6 +5,7 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass
 from pathlib import Path
 
+import typst
 from filelock import FileLock
 
 from ablation.analysis.evidence import Evidence
@@ -66,6 +67,7 @@ def publish(
     trainings: Set[str] = frozenset(),
 ) -> Path:
     """Draw a report unless the one with this stamp is there, deliver it, and return the work folder's copy."""
+    stamp = digest([stamp, typst.Fonts().families()])  # a font that was installed since may fill in missing letters
     # The work folder keeps the report's own copy, which is the one that MLflow gets.
     reports = space.workdir.studies / "reports"
     kept = reports / subject

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from ablation.analysis.scores import load_raw
+from ablation.report import fonts
 from ablation.scoring.evaluate import evaluate
 from ablation.scoring.frames import RawScores
 from ablation.workflows.workspace import Request, Workspace
@@ -119,6 +120,16 @@ def test_a_second_run_trains_and_rewrites_nothing(finished):
     assert "0 to train" in finished.tiny("run", "s.yaml", env=ascii_only).stderr
     assert report.stat().st_mtime_ns == written
     assert "Done." in finished.tiny("logs", "s.yaml", "--variant", "se", "--seed", "1").stdout
+
+
+def test_a_font_that_was_installed_since_reaches_the_report(copy):
+    report, home = copy.folder / "reports" / "s-tiny" / "report.pdf", copy.folder / "home"
+    (home / ".fonts").mkdir(parents=True)
+    copy.tiny("report", "s.yaml", env=copy.environment | {"HOME": str(home)})
+    written = report.stat().st_mtime_ns
+    shutil.copy(fonts.FOLDER / "cmtt10.ttf", home / ".fonts")
+    copy.tiny("report", "s.yaml", env=copy.environment | {"HOME": str(home)})
+    assert report.stat().st_mtime_ns != written
 
 
 def test_renaming_moving_and_correcting_a_test_label_train_nothing(copy):
